@@ -1,0 +1,230 @@
+use jiff::Timestamp;
+
+use super::{
+    Identity, Standing, State, Trust,
+    hold::{self, Form, Reason},
+    naming,
+    proof::Proof,
+    standing::{gate_labels, is_voided_by_change},
+};
+use crate::{
+    gpus::Gpus,
+    keys,
+    object::Node,
+    policy::{Enforcement, PolicySpec},
+    snapshot::Snapshot,
+    text::elapsed,
+};
+
+/// Who is writing a node. It limits what the decision may change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writer {
+    /// The node's kubelet. The API server judges a webhook's changes as the kubelet's own, and refuses the
+    /// whole request for a restricted label, or for a changed taint after registration.
+    Kubelet,
+    /// A person, or some controller.
+    Other,
+}
+
+/// What a node should look like.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    /// The node with the wanted labels, annotations, taints and cordon.
+    pub node: Node,
+    /// What the writer should be told.
+    pub warnings: Vec<String>,
+}
+
+/// Decides nodes under one policy, with one view of the cluster, at one moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Gatekeeper<'a> {
+    pub(super) cluster: &'a Snapshot,
+    pub(super) policy: &'a PolicySpec,
+    pub(super) now: Timestamp,
+}
+
+impl<'a> Gatekeeper<'a> {
+    /// Under the cluster's policy. Without one nothing is newly held, and nothing is released.
+    pub fn of(cluster: &'a Snapshot, now: Timestamp) -> Option<Self> {
+        cluster.policy().map(|policy| Self::under(&policy.spec, cluster, now))
+    }
+
+    /// Under `policy`, which need not be the cluster's.
+    pub fn under(policy: &'a PolicySpec, cluster: &'a Snapshot, now: Timestamp) -> Self {
+        Self { cluster, policy, now }
+    }
+
+    /// What the write of `new` over `old` should store. `old` is `None` at creation.
+    pub fn decide(&self, old: Option<&Node>, new: &Node, writer: Writer) -> Decision {
+        let mut decision = Decision { node: new.clone(), warnings: Vec::new() };
+        let Some(gpus) = self.gpus(new).filter(|_| self.policy.enforcement != Enforcement::Off) else {
+            return decision;
+        };
+        naming::name(&mut decision.node, &gpus);
+        if self.policy.enforcement == Enforcement::Audit {
+            if old.is_none() && !self.standing(new, &gpus).trust.releases() {
+                decision
+                    .warnings
+                    .push(format!("gpugate is in audit mode: it would hold {} until it is verified", new.name()));
+            }
+            return decision;
+        }
+        naming::name_for_skypilot(&mut decision.node);
+        match (old, writer) {
+            (None, _) => self.register(&mut decision, &gpus),
+            (Some(old), Writer::Kubelet) => keep_cordon(old, &mut decision.node),
+            (Some(old), Writer::Other) => self.update(old, &mut decision, &gpus),
+        }
+        if old.is_some_and(|old| old.spec.unschedulable) && !new.spec.unschedulable && decision.node.spec.unschedulable
+        {
+            let name = new.name();
+            decision
+                .warnings
+                .push(format!("gpugate keeps {name} cordoned until it is proven: kubectl gpu admit {name}"));
+        }
+        decision
+    }
+
+    /// The GPUs of `node`, if it is gpugate's business.
+    pub fn gpus(&self, node: &Node) -> Option<Gpus> {
+        Gpus::of(node, self.cluster, self.policy)
+    }
+
+    /// What the labels of `node` say about it.
+    pub fn standing(&self, node: &Node, gpus: &Gpus) -> Standing {
+        Standing::of(node, gpus, &self.policy.rules_for(node))
+    }
+
+    /// A new node starts with nothing proven, whatever its template or its backup says.
+    fn register(&self, decision: &mut Decision, gpus: &Gpus) {
+        let meta = &mut decision.node.metadata;
+        meta.labels.retain(|key, _| !key.starts_with(keys::RESTRICTED));
+        meta.annotations.remove(keys::RECORD);
+        decision.warnings.extend(self.settle(&mut decision.node, gpus, Some(Reason::Starting)));
+    }
+
+    fn update(&self, old: &Node, decision: &mut Decision, gpus: &Gpus) {
+        let node = &mut decision.node;
+        let now = Proof::of(&Identity::of(node, gpus));
+        // Behind someone else's cordon, only the state label shows that a hold is due. It can only ever keep one.
+        let was_held =
+            hold::is_held(old, &self.policy.hold) || matches!(State::of(old), Some(State::Held | State::Failed));
+        let is_known =
+            [keys::PROOF, keys::ADOPTED, keys::FORCED].iter().any(|key| Proof::read(old, key, now).is_some());
+        accept_gates_set_by_hand(old, node, now, was_held);
+
+        let is_held = hold::is_held(node, &self.policy.hold);
+        let lacks_proof = !self.standing(node, gpus).trust.releases();
+        if !lacks_proof && !was_held && node.has_taint(keys::QUARANTINE_TAINT) {
+            // Lifting it in the same write would leave the person thinking that the node is out of service.
+            node.metadata.labels.set(keys::MANUAL_HOLD, "true");
+        }
+        if lacks_proof && !is_held && hold::has_our_taint(old, &self.policy.hold) && self.would_hold(old, gpus) {
+            // Restoring the taint would let kubectl report success. The review refuses the write instead.
+            return;
+        }
+
+        let revokes_a_gate =
+            gate_labels(old).any(|(gate, result)| result == "pass" && !node.labels().has(&keys::gate_label(gate)));
+        let if_unproven = if was_held || is_held {
+            Some(self.reason_so_far(node))
+        } else if is_known {
+            (revokes_a_gate && self.standing(old, gpus).trust == Trust::Proven).then_some(Reason::Quarantine)
+        } else if lacks_proof && self.predates_enforcement(old) {
+            node.metadata.labels.set(keys::ADOPTED, now.boot_only().to_string());
+            None
+        } else {
+            Some(Reason::Starting)
+        };
+        decision.warnings.extend(self.settle(node, gpus, if_unproven));
+    }
+
+    /// Whether a hold on `node` would stay, not be waived.
+    pub(super) fn would_hold(&self, node: &Node, gpus: &Gpus) -> bool {
+        let mut settled = node.clone();
+        self.settle(&mut settled, gpus, Some(self.reason_so_far(node)));
+        !hold::is_schedulable(&settled, &self.policy.hold)
+    }
+
+    /// Why a node that is held and still unproven stays held.
+    pub(super) fn reason_so_far(&self, node: &Node) -> Reason {
+        let age = node.metadata.creation_timestamp.map(|created| elapsed(created, self.now)).unwrap_or_default();
+        let overdue = age > self.policy.hold.starting_timeout.0;
+        if overdue || node.has_taint(keys::QUARANTINE_TAINT) { Reason::Quarantine } else { Reason::Starting }
+    }
+
+    fn predates_enforcement(&self, node: &Node) -> bool {
+        let since = self.cluster.policy().and_then(crate::policy::GpuGatePolicy::enforcing_since);
+        match node.metadata.creation_timestamp.zip(since) {
+            // Times are in whole seconds. A GPU node that came after the policy would be held already.
+            Some((created, since)) if created == since => self.gpus(node).is_some(),
+            Some((created, since)) => created < since,
+            None => since.is_none(),
+        }
+    }
+
+    /// Brings the hold and the state label in line with the node's standing. Returns a warning if it is due a
+    /// hold that cannot be placed. An unproven node is held for `if_unproven`, or left in service.
+    pub(super) fn settle(&self, node: &mut Node, gpus: &Gpus, if_unproven: Option<Reason>) -> Option<String> {
+        let rules = self.policy.rules_for(node);
+        let (reason, state) = match Standing::of(node, gpus, &rules).trust {
+            Trust::Withheld => (Some(Reason::Manual), State::Held),
+            Trust::Failed => (Some(Reason::Quarantine), State::Failed),
+            Trust::Proven => (None, State::Admitted),
+            Trust::Adopted => (None, State::Adopted),
+            Trust::Forced | Trust::Ungated => (None, State::Unverified),
+            Trust::Outdated(_) | Trust::Unproven => {
+                (if_unproven, if_unproven.map_or(State::Unverified, |_| State::Held))
+            }
+        };
+        let form = reason.map(|reason| match self.cluster.policy().map(|policy| policy.spec.enforcement) {
+            Some(Enforcement::Enforce) => hold::choose(node, reason, &rules, &self.policy.hold, self.cluster),
+            _ => hold::choose_unenforced(node, reason, &rules, &self.policy.hold),
+        });
+        hold::apply(node, form.as_ref(), &self.policy.hold);
+
+        let waiver = if let Some(Form::Waived(why)) = form { Some(why) } else { None };
+        let state = if waiver.is_some() && state == State::Held { State::Unverified } else { state };
+        node.metadata.labels.set(keys::STATE, state.as_str());
+        waiver.map(|why| format!("gpugate does not hold {}, although it is not proven: {why}", node.name()))
+    }
+}
+
+/// A kubelet may uncordon its own node; ours comes back in the same write.
+fn keep_cordon(old: &Node, node: &mut Node) {
+    if hold::has_our_cordon(old) {
+        node.spec.unschedulable = true;
+        node.metadata.annotations.set(keys::CORDONED, "true");
+    }
+}
+
+/// Gives gate labels that a person or another tool has set the proof that makes them count.
+fn accept_gates_set_by_hand(old: &Node, node: &mut Node, now: Proof, was_held: bool) {
+    let set_now: Vec<String> = (gate_labels(node)
+        .filter(|(gate, result)| old.labels().get(&keys::gate_label(gate)) != Some(result)))
+    .map(|(gate, _)| gate.to_owned())
+    .collect();
+    let proof = Proof::read(node, keys::PROOF, now);
+    // We hold a node with its gates cleared, so these were set later, while the webhook was away.
+    let set_unseen = was_held && !node.labels().has(keys::PROOF) && gate_labels(node).next().is_some();
+    if set_unseen {
+        node.metadata.labels.set(keys::PROOF, now.to_string());
+    } else if !set_now.is_empty() {
+        renew_proof(node, now, &set_now);
+    } else if let Some(proof) = proof.filter(|proof| proof.change_to(now).is_none()) {
+        node.metadata.labels.set(keys::PROOF, proof.completed_from(now).to_string());
+    }
+}
+
+/// Makes the proof current, first dropping every pass that it would wrongly revive, other than `fresh` ones.
+pub(super) fn renew_proof(node: &mut Node, now: Proof, fresh: &[String]) {
+    let proof = Proof::read(node, keys::PROOF, now);
+    let current = proof.filter(|proof| proof.change_to(now).is_none());
+    let is_stale = |gate: &str| current.is_none() && (proof.is_none() || is_voided_by_change(gate));
+    let stale: Vec<String> = gate_labels(node)
+        .filter(|(gate, result)| *result == "pass" && is_stale(gate) && !fresh.iter().any(|fresh| fresh == gate))
+        .map(|(gate, _)| keys::gate_label(gate))
+        .collect();
+    node.metadata.labels.retain(|key, _| !stale.iter().any(|stale| stale == key));
+    node.metadata.labels.set(keys::PROOF, current.map_or(now, |proof| proof.completed_from(now)).to_string());
+}

@@ -1,0 +1,78 @@
+//! Whether a node may take work, and the taints and labels that follow. All state is on the Node.
+//!
+//! [`Gatekeeper::decide`] is the one function that decides a node. The webhook applies it inside a
+//! request, and `admit` writes its verdicts through the same code.
+
+mod admit;
+mod decide;
+mod hold;
+mod naming;
+mod patch;
+mod proof;
+mod record;
+mod review;
+mod standing;
+
+pub use decide::{Decision, Gatekeeper, Writer};
+pub use hold::{blocked_daemon_sets, is_held, is_schedulable};
+pub use patch::{json_patch, merge_patch};
+pub use proof::{Change, Identity};
+pub use record::{Action, Intervention, Record, Test};
+pub use review::Objection;
+pub use standing::{Standing, Trust};
+
+use crate::{catalogue::Vendor, gpus::Gpus, keyword::keywords, policy::Suite};
+
+keywords! {
+    /// A gate that gpugate's own suites set.
+    Gate {
+        /// The driver is one that the policy accepts, and the GPU stack is healthy.
+        Driver = "driver",
+        /// The node stayed healthy throughout the window.
+        Stable = "stable",
+        /// Every GPU is there, runs CUDA and reports no fault.
+        Cuda = "cuda",
+        /// The NVSwitch fabric is up.
+        Fabric = "fabric",
+    }
+}
+
+keywords! {
+    /// The label `gpugate.dev/state`.
+    State {
+        /// Kept from work until it is proven.
+        Held = "held",
+        /// A gate has failed.
+        Failed = "failed",
+        /// Proven, and in service.
+        Admitted = "admitted",
+        /// In service since before enforcement began.
+        Adopted = "adopted",
+        /// In service without current proof.
+        Unverified = "unverified",
+    }
+}
+
+impl State {
+    /// The state that `node` is labelled with.
+    pub fn of(node: &crate::object::Node) -> Option<Self> {
+        node.labels().get(crate::keys::STATE)?.parse().ok()
+    }
+}
+
+impl Suite {
+    /// Every gate that the suite can set.
+    pub fn gates(self) -> &'static [Gate] {
+        match self {
+            Self::Quick => &[],
+            Self::Standard => &[Gate::Driver, Gate::Stable, Gate::Cuda, Gate::Fabric],
+        }
+    }
+
+    /// The gates that it sets on this hardware.
+    pub fn gates_for(self, gpus: &Gpus) -> impl Iterator<Item = Gate> {
+        let applies =
+            |gate: &Gate| gpus.vendor == Vendor::Nvidia && (*gate != Gate::Fabric || gpus.nvswitch == Some(true));
+        self.gates().iter().copied().filter(applies)
+    }
+}

@@ -1,0 +1,51 @@
+//! The labels, annotations and taints that gpugate owns. All of them are public contract.
+
+/// Taint: new and not yet proven. The policy may choose another key, to suit an autoscaler.
+pub const HOLD_TAINT: &str = "gpugate.dev/hold";
+/// The hold under a key that cluster-autoscaler reads as "starting".
+pub const HOLD_TAINT_CLUSTER_AUTOSCALER: &str = "startup-taint.cluster-autoscaler.kubernetes.io/gpugate";
+/// The hold under a key that Karpenter reads as "starting".
+pub const HOLD_TAINT_KARPENTER: &str = "readiness.k8s.io/gpugate";
+/// Taint: failed, held again, held by a person, or starting for too long.
+pub const QUARANTINE_TAINT: &str = "gpugate.dev/quarantine";
+
+/// The prefix of every label that decides something. The API server forbids it to kubelets.
+pub const RESTRICTED: &str = "gpugate.node-restriction.kubernetes.io/";
+/// Label: the node, boot, driver and GPU count that the gate labels are about.
+pub const PROOF: &str = "gpugate.node-restriction.kubernetes.io/proof";
+/// Label: the node was in service before enforcement began. Lasts one boot.
+pub const ADOPTED: &str = "gpugate.node-restriction.kubernetes.io/adopted";
+/// Label: a person released the node without proof. Lasts one boot.
+pub const FORCED: &str = "gpugate.node-restriction.kubernetes.io/forced";
+/// Label: a person withheld the node.
+pub const MANUAL_HOLD: &str = "gpugate.node-restriction.kubernetes.io/manual-hold";
+/// Label: the last `admit` asked for gates beyond the pool's, and they have not passed.
+pub const AWAITING: &str = "gpugate.node-restriction.kubernetes.io/awaiting";
+/// The restricted labels that are not gates.
+pub const MARKS: [&str; 5] = [PROOF, ADOPTED, FORCED, MANUAL_HOLD, AWAITING];
+
+/// Label: the node's state, for people.
+pub const STATE: &str = "gpugate.dev/state";
+/// Label: the canonical accelerator name.
+pub const ACCELERATOR: &str = "gpugate.dev/accelerator";
+/// Label: the accelerator name that SkyPilot prefers to all others.
+pub const SKYPILOT_ACCELERATOR: &str = "skypilot.co/accelerator";
+/// Label, from the pool's owner: how the node gets its driver.
+pub const DRIVER_MODE: &str = "gpugate.dev/driver-mode";
+/// Label on a Node, or annotation on an operator object: operator mode on NVSwitch is intended.
+pub const ALLOW_UNSAFE_OPERATOR: &str = "gpugate.dev/allow-unsafe-nvswitch-operator";
+
+/// Annotation: what was tested, as versioned JSON.
+pub const RECORD: &str = "gpugate.dev/record";
+/// Annotation: the cordon is ours. Not a restricted label, because it must fit in a kubelet's registration.
+pub const CORDONED: &str = "gpugate.dev/cordoned";
+/// Annotation: the value that we gave the SkyPilot label, so that someone else's is left alone.
+pub const SKYPILOT_WRITTEN: &str = "gpugate.dev/skypilot-label";
+
+/// Label on probe Jobs and their pods: the run that owns them.
+pub const PROBE_RUN: &str = "gpugate.dev/probe-run";
+
+/// The label that holds a gate's result.
+pub fn gate_label(gate: &str) -> String {
+    format!("{RESTRICTED}{gate}")
+}

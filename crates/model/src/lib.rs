@@ -1,0 +1,26 @@
+//! What a GPU node is, and whether it may take work. No I/O.
+//!
+//! ```text
+//! object, snapshot ──► catalogue, gpus, driver, component ──► inventory
+//!   what the API says     what that means for one node     └─► gate (with policy): hold or release
+//! ```
+//!
+//! The plugins and the webhook both think with this crate, so they cannot disagree.
+
+pub mod catalogue;
+pub mod component;
+pub mod driver;
+pub mod finding;
+pub mod gate;
+pub mod gpus;
+pub mod health;
+pub mod inventory;
+pub mod keys;
+pub mod object;
+pub mod policy;
+pub mod report;
+pub mod snapshot;
+pub mod table;
+pub mod text;
+
+mod keyword;

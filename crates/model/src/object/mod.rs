@@ -1,0 +1,58 @@
+//! Narrow views of Kubernetes objects: only the fields that gpugate reads.
+//!
+//! They are small enough to keep for a whole fleet, and a field that is missing, unknown or newer than
+//! this code never makes an object unreadable.
+
+mod dra;
+mod meta;
+mod node;
+mod operator;
+mod pod;
+mod quantity;
+mod selector;
+mod workload;
+
+pub use dra::{Device, ResourceClaim, ResourceSlice};
+pub use meta::{Condition, Labels, Meta, is_label_key, is_label_value};
+pub use node::{Node, Taint};
+pub use operator::{ClusterPolicy, NvidiaDriver};
+pub use pod::{Pod, PodSpec};
+pub use quantity::Resources;
+pub use selector::Selector;
+pub use workload::{DaemonSet, Deployment, StorageClass};
+
+/// Where the API serves a kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kind {
+    /// The `kind` field.
+    pub name: &'static str,
+    /// The API group; empty for the core group.
+    pub group: &'static str,
+    /// The versions that we can read, best first.
+    pub versions: &'static [&'static str],
+    /// The resource name in URLs and RBAC rules.
+    pub plural: &'static str,
+}
+
+/// An object that can be read from the API or from a file.
+pub trait Object: serde::de::DeserializeOwned + Clone + std::fmt::Debug + Send + Sync + 'static {
+    /// Where the API serves it.
+    const KIND: Kind;
+
+    /// Whether it can stop belonging to a node while it lives on.
+    const LEAVES_NODES: bool = false;
+
+    /// Its metadata.
+    fn meta(&self) -> &Meta;
+
+    /// The node that it belongs to; empty if none.
+    #[expect(clippy::unnecessary_literal_bound, reason = "implementations borrow from self")]
+    fn node_name(&self) -> &str {
+        ""
+    }
+
+    /// Whether it has any bearing on GPUs. Those that do not are dropped as they are read.
+    fn is_relevant(&self) -> bool {
+        true
+    }
+}

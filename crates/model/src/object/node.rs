@@ -1,0 +1,135 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, Kind, Labels, Meta, Object, Resources};
+
+/// A Node.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Node {
+    /// The metadata.
+    pub metadata: Meta,
+    /// The spec.
+    #[serde(default = "NodeSpec::omitted")]
+    pub spec: NodeSpec,
+    /// The status.
+    pub status: NodeStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct NodeSpec {
+    pub taints: Vec<Taint>,
+    pub unschedulable: bool,
+    #[serde(rename = "providerID")]
+    pub provider_id: String,
+    /// The source had no `spec` at all, so a JSON patch cannot reach into it.
+    #[serde(skip)]
+    pub(crate) omitted: bool,
+}
+
+impl NodeSpec {
+    fn omitted() -> Self {
+        Self { omitted: true, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeStatus {
+    pub capacity: Option<Resources>,
+    pub allocatable: Option<Resources>,
+    pub conditions: Vec<Condition>,
+    pub node_info: NodeInfo,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeInfo {
+    #[serde(rename = "bootID")]
+    pub boot_id: String,
+    pub os_image: String,
+}
+
+/// A taint, complete, because taints are written back as one list.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Taint {
+    /// The key.
+    pub key: String,
+    /// The value; often empty.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub value: String,
+    /// `NoSchedule`, `PreferNoSchedule` or `NoExecute`.
+    pub effect: String,
+    /// When it was added.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_added: Option<String>,
+}
+
+impl Taint {
+    /// The taint through which Kubernetes enforces a cordon.
+    pub const CORDON: &str = "node.kubernetes.io/unschedulable";
+
+    /// A taint that keeps new pods away and evicts nothing.
+    pub fn no_schedule(key: &str) -> Self {
+        Self { key: key.to_owned(), effect: "NoSchedule".to_owned(), ..Self::default() }
+    }
+
+    /// Whether it keeps away pods that do not tolerate it.
+    pub fn repels(&self) -> bool {
+        self.effect != "PreferNoSchedule"
+    }
+
+    /// Whether Kubernetes or a provider sets and clears it by itself as the node comes and goes.
+    pub fn is_transient(&self) -> bool {
+        const PREFIXES: [&str; 4] =
+            ["node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cilium.io/", "karpenter.sh/"];
+        PREFIXES.iter().any(|prefix| self.key.starts_with(prefix))
+    }
+}
+
+impl Node {
+    /// The name.
+    pub fn name(&self) -> &str {
+        &self.metadata.name
+    }
+
+    /// The labels.
+    pub fn labels(&self) -> &Labels {
+        &self.metadata.labels
+    }
+
+    /// The condition of this type.
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    /// Whether the kubelet reports Ready.
+    pub fn is_ready(&self) -> bool {
+        self.condition("Ready").is_some_and(Condition::holds)
+    }
+
+    /// Whether the node has a taint with this key.
+    pub fn has_taint(&self, key: &str) -> bool {
+        self.spec.taints.iter().any(|taint| taint.key == key)
+    }
+
+    /// The provider's instance type; on Nebius, the platform.
+    pub fn instance_type(&self) -> Option<&str> {
+        let labels = self.labels();
+        labels.text("node.kubernetes.io/instance-type").or_else(|| labels.text("beta.kubernetes.io/instance-type"))
+    }
+
+    /// Whether the node belongs to Nebius Managed Kubernetes.
+    pub fn is_nebius(&self) -> bool {
+        self.spec.provider_id.starts_with("nebius://") || self.labels().under("nebius.com/").next().is_some()
+    }
+}
+
+impl Object for Node {
+    const KIND: Kind = Kind { name: "Node", group: "", versions: &["v1"], plural: "nodes" };
+
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}

@@ -1,0 +1,242 @@
+use serde::Deserialize;
+
+use super::{Condition, Kind, Labels, Meta, Node, Object, Resources, Taint, selector::Requirement};
+use crate::{component::Component, gpus, keys};
+
+/// A Pod.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Pod {
+    /// The metadata.
+    pub metadata: Meta,
+    /// The spec.
+    pub spec: PodSpec,
+    /// The status.
+    pub status: PodStatus,
+}
+
+/// The spec of a pod or of a pod template.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    /// Empty until the pod is scheduled.
+    pub node_name: String,
+    /// Labels that a node must have.
+    pub node_selector: Labels,
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
+    overhead: Resources,
+    resource_claims: Vec<NamedClaim>,
+    tolerations: Vec<Toleration>,
+    affinity: Affinity,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    resources: Requirements,
+    restart_policy: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Requirements {
+    requests: Resources,
+    limits: Resources,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+struct NamedClaim {}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Toleration {
+    key: String,
+    operator: String,
+    value: String,
+    effect: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Affinity {
+    node_affinity: NodeAffinity,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: NodeSelector,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NodeSelector {
+    node_selector_terms: Vec<Term>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Term {
+    match_expressions: Vec<Requirement>,
+    match_fields: Vec<Requirement>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodStatus {
+    pub phase: String,
+    pub reason: String,
+    pub message: String,
+    pub conditions: Vec<Condition>,
+    init_container_statuses: Vec<ContainerStatus>,
+    container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerStatus {
+    pub name: String,
+    pub ready: bool,
+    pub restart_count: u32,
+    pub state: ContainerState,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ContainerState {
+    pub waiting: Option<StateDetail>,
+    pub terminated: Option<StateDetail>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StateDetail {
+    pub reason: String,
+    pub message: String,
+    pub exit_code: i32,
+}
+
+impl StateDetail {
+    /// Whether the container waits for an image that cannot be had.
+    pub fn is_image_trouble(&self) -> bool {
+        const REASONS: [&str; 6] = [
+            "ErrImagePull",
+            "ImagePullBackOff",
+            "InvalidImageName",
+            "ErrImageNeverPull",
+            "RegistryUnavailable",
+            "SignatureValidationFailed",
+        ];
+        REASONS.contains(&self.reason.as_str())
+    }
+}
+
+impl Container {
+    /// An extended resource given only as a limit is also the request.
+    fn request(&self, resource: &str) -> u32 {
+        self.resources.requests.get(resource).or_else(|| self.resources.limits.get(resource)).unwrap_or(0)
+    }
+}
+
+impl PodSpec {
+    /// The units of `resource` that the scheduler reserves for the pod.
+    ///
+    /// Sidecars run to the end, so they add to the containers and to every later init container.
+    pub fn request(&self, resource: &str) -> u32 {
+        let (mut sidecars, mut init_peak) = (0_u32, 0);
+        for container in &self.init_containers {
+            let running = sidecars.saturating_add(container.request(resource));
+            if container.restart_policy == "Always" {
+                sidecars = running;
+            }
+            init_peak = init_peak.max(running);
+        }
+        let steady =
+            self.containers.iter().map(|container| container.request(resource)).fold(sidecars, u32::saturating_add);
+        steady.max(init_peak).saturating_add(self.overhead.get(resource).unwrap_or(0))
+    }
+
+    /// Whether the pod asks for a GPU, or for a DRA device that may be one.
+    pub fn wants_gpus(&self) -> bool {
+        let mut named = (self.containers.iter().chain(&self.init_containers))
+            .flat_map(|container| container.resources.requests.names().chain(container.resources.limits.names()));
+        !self.resource_claims.is_empty() || named.any(|name| gpus::is_gpu_resource(name) && self.request(name) > 0)
+    }
+
+    /// Whether the pod may be scheduled in spite of `taint`.
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        let covers = |toleration: &Toleration| {
+            (toleration.effect.is_empty() || toleration.effect == taint.effect)
+                && (toleration.key.is_empty() || toleration.key == taint.key)
+                && (toleration.operator == "Exists" || toleration.value == taint.value)
+        };
+        !taint.repels() || self.tolerations.iter().any(covers)
+    }
+
+    /// Whether the node selector and the required node affinity accept `node`.
+    pub fn selects(&self, node: &Node) -> bool {
+        self.selects_assuming(node, |_| false)
+    }
+
+    /// Like [`Self::selects`], where a missing label for which `may_arrive(key)` holds counts as a match.
+    pub fn selects_assuming(&self, node: &Node, may_arrive: impl Fn(&str) -> bool) -> bool {
+        let labels = node.labels();
+        let awaited = |key: &str| !labels.has(key) && may_arrive(key);
+        let term_holds = |term: &Term| {
+            term.match_expressions.iter().all(|rule| rule.accepts(labels.get(&rule.key)) || awaited(&rule.key))
+                && term.match_fields.iter().all(|rule| rule.accepts(Some(node.name())))
+        };
+        let terms = &self.affinity.node_affinity.required.node_selector_terms;
+        self.node_selector.iter().all(|(key, value)| labels.get(key) == Some(value) || awaited(key))
+            && (terms.is_empty() || terms.iter().any(term_holds))
+    }
+}
+
+impl Pod {
+    /// Whether the pod has ended, and so holds no resources.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    /// Whether the pod runs with all its containers ready.
+    pub fn is_ready(&self) -> bool {
+        let ready = match self.condition("Ready") {
+            Some(ready) => ready.holds(),
+            None => self.status.container_statuses.iter().all(|container| container.ready),
+        };
+        ready && self.status.phase == "Running" && self.metadata.deletion_timestamp.is_none()
+    }
+
+    /// Whether it is someone's GPU work, as opposed to one of gpugate's probes.
+    pub fn is_gpu_work(&self) -> bool {
+        self.spec.wants_gpus() && !self.is_finished() && !self.metadata.labels.has(keys::PROBE_RUN)
+    }
+
+    /// The condition of this type.
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    /// The status of each container, init containers first.
+    pub fn containers(&self) -> impl Iterator<Item = &ContainerStatus> {
+        self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
+    }
+}
+
+impl Object for Pod {
+    const KIND: Kind = Kind { name: "Pod", group: "", versions: &["v1"], plural: "pods" };
+
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+
+    fn node_name(&self) -> &str {
+        &self.spec.node_name
+    }
+
+    fn is_relevant(&self) -> bool {
+        (self.spec.wants_gpus() && !self.is_finished()) || Component::of_pod(self).is_some()
+    }
+}

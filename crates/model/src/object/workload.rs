@@ -1,0 +1,109 @@
+use serde::Deserialize;
+
+use super::{Kind, Meta, Object, PodSpec};
+use crate::component::Component;
+
+/// A DaemonSet.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct DaemonSet {
+    /// The metadata.
+    pub metadata: Meta,
+    spec: WorkloadSpec,
+}
+
+/// A Deployment.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Deployment {
+    /// The metadata.
+    pub metadata: Meta,
+    spec: WorkloadSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct WorkloadSpec {
+    replicas: Option<u32>,
+    template: Template,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Template {
+    metadata: Meta,
+    spec: PodSpec,
+}
+
+impl DaemonSet {
+    /// The spec of its pods.
+    pub fn pod(&self) -> &PodSpec {
+        &self.spec.template.spec
+    }
+
+    /// What it provides to a GPU node, if anything.
+    pub fn component(&self) -> Option<&'static Component> {
+        Component::named(&self.metadata.name, &self.spec.template.metadata.labels)
+    }
+}
+
+impl Deployment {
+    /// The spec of its pods.
+    pub fn pod(&self) -> &PodSpec {
+        &self.spec.template.spec
+    }
+}
+
+impl Object for DaemonSet {
+    const KIND: Kind = Kind { name: "DaemonSet", group: "apps", versions: &["v1"], plural: "daemonsets" };
+
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+
+    fn is_relevant(&self) -> bool {
+        self.component().is_some()
+    }
+}
+
+impl Object for Deployment {
+    const KIND: Kind = Kind { name: "Deployment", group: "apps", versions: &["v1"], plural: "deployments" };
+
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+
+    /// The Deployments without which the cluster, or its GPU stack, cannot come up.
+    fn is_relevant(&self) -> bool {
+        const GPU_STACK: [&str; 3] = ["gpu-operator", "network-operator", "node-feature-discovery"];
+        let Meta { name, namespace, .. } = &self.metadata;
+        self.spec.replicas != Some(0)
+            && (namespace == "kube-system" || GPU_STACK.iter().any(|part| name.contains(part)))
+    }
+}
+
+/// A StorageClass.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct StorageClass {
+    /// The metadata.
+    pub metadata: Meta,
+}
+
+impl StorageClass {
+    /// Whether claims that name no class get this one.
+    pub fn is_default(&self) -> bool {
+        ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"]
+            .iter()
+            .any(|key| self.metadata.annotations.is_true(key))
+    }
+}
+
+impl Object for StorageClass {
+    const KIND: Kind =
+        Kind { name: "StorageClass", group: "storage.k8s.io", versions: &["v1"], plural: "storageclasses" };
+
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}

@@ -1,0 +1,59 @@
+//! `GpuGatePolicy`: every setting, with overrides per pool.
+//!
+//! The doc comments of the spec's fields become the descriptions in the CustomResourceDefinition.
+
+mod check;
+mod rules;
+mod spec;
+
+pub use check::InvalidPolicy;
+use jiff::Timestamp;
+pub use rules::Rules;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use spec::*;
+
+use crate::object::{Kind, Meta, Object};
+
+/// The cluster's policy object.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct GpuGatePolicy {
+    /// The metadata.
+    pub metadata: Meta,
+    /// The settings.
+    pub spec: PolicySpec,
+    /// What the controller reports.
+    pub status: PolicyStatus,
+}
+
+/// What the controller reports.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PolicyStatus {
+    /// When enforcement began. Older nodes are adopted instead of held.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub enforcing_since: Option<Timestamp>,
+}
+
+impl GpuGatePolicy {
+    /// The name of the one policy that counts.
+    pub const NAME: &str = "default";
+    /// The `apiVersion` of policy objects.
+    pub const API_VERSION: &str = "gpugate.dev/v1alpha1";
+
+    /// When enforcement began; `None` if it was switched on so recently that nobody has noted the time.
+    pub fn enforcing_since(&self) -> Option<Timestamp> {
+        let never_edited = self.metadata.generation <= 1;
+        self.status.enforcing_since.or(self.metadata.creation_timestamp.filter(|_| never_edited))
+    }
+}
+
+impl Object for GpuGatePolicy {
+    const KIND: Kind =
+        Kind { name: "GpuGatePolicy", group: "gpugate.dev", versions: &["v1alpha1"], plural: "gpugatepolicies" };
+
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}

@@ -1,0 +1,315 @@
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    keys,
+    keyword::keywords,
+    object::{Node, Selector},
+    text::Span,
+};
+
+const LABEL_VALUE: &str = "^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$";
+const LABEL_KEY: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
+
+keywords! {
+    /// Whether the policy acts.
+    Enforcement {
+        /// Hold and deny.
+        Enforce = "enforce",
+        /// Only report what would happen.
+        Audit = "audit",
+        /// Do nothing.
+        Off = "off",
+    }
+}
+
+keywords! {
+    /// A set of checks, from the lightest up.
+    Suite {
+        /// One look at the API: no pods, no window.
+        Quick = "quick",
+        /// Driver policy, the stability window, vectorAdd on every GPU, and nvidia-smi.
+        Standard = "standard",
+    }
+}
+
+keywords! {
+    /// What to do about the GPU Operator's driver on an NVSwitch node, from the most lenient up.
+    Stance {
+        /// Accept it.
+        Allow = "allow",
+        /// Accept it with a warning.
+        Warn = "warn",
+        /// Refuse it.
+        Deny = "deny",
+    }
+}
+
+keywords! {
+    /// How a node is kept from work.
+    HoldMethod {
+        /// A taint where the node's DaemonSets tolerate it, else a cordon.
+        Auto = "auto",
+        /// Always a taint.
+        Taint = "taint",
+        /// Always a cordon.
+        Cordon = "cordon",
+    }
+}
+
+keywords! {
+    /// What adds nodes to a pool.
+    Autoscaler {
+        /// People do.
+        None = "none",
+        /// cluster-autoscaler.
+        ClusterAutoscaler = "cluster-autoscaler",
+        /// Karpenter.
+        Karpenter = "karpenter",
+    }
+}
+
+/// Which GPU nodes are held, and what they must prove to be released.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PolicySpec {
+    /// Whether to hold and deny, only to report what would happen, or to do nothing.
+    pub enforcement: Enforcement,
+    /// The checks that a node must pass.
+    #[schemars(schema_with = "pool_suite")]
+    pub suite: Suite,
+    /// How long a node must stay healthy: 2m by default, or 30s in an autoscaled pool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stability: Option<Span>,
+    /// What adds nodes. It chooses the hold taint's key and the default window.
+    pub autoscaler: Autoscaler,
+    /// Further gates, which people or other tools open.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub gates: Vec<ExtraGate>,
+    /// How nodes are held.
+    pub hold: HoldSpec,
+    /// Whether held nodes are tested without being asked for.
+    pub auto_admit: AutoAdmitSpec,
+    /// Which drivers are accepted.
+    pub driver: DriverSpec,
+    /// Where and from which image probe pods run.
+    pub probes: ProbeSpec,
+    /// Names for GPU models that the built-in catalogue lacks or names otherwise.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 128))]
+    pub accelerators: Vec<CustomAccelerator>,
+    /// Overrides for some nodes. The first pool that selects a node applies.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 128))]
+    pub pools: Vec<Pool>,
+    /// A policy whose demands are added to this one's.
+    #[serde(skip)]
+    pub(super) also: Option<Box<PolicySpec>>,
+}
+
+impl Default for PolicySpec {
+    fn default() -> Self {
+        Self {
+            enforcement: Enforcement::Enforce,
+            suite: Suite::Standard,
+            stability: None,
+            autoscaler: Autoscaler::None,
+            gates: Vec::new(),
+            hold: HoldSpec::default(),
+            auto_admit: AutoAdmitSpec::default(),
+            driver: DriverSpec::default(),
+            probes: ProbeSpec::default(),
+            accelerators: Vec::new(),
+            pools: Vec::new(),
+            also: None,
+        }
+    }
+}
+
+/// `quick` sets no gates, so it would release every node untested.
+fn pool_suite(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let suites: Vec<_> = Suite::ALL.iter().filter(|suite| **suite != Suite::Quick).collect();
+    schemars::json_schema!({"type": "string", "enum": suites})
+}
+
+/// Overrides for the nodes that a selector picks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Pool {
+    /// The pool's name in reports.
+    #[schemars(length(max = 63), pattern(LABEL_VALUE))]
+    pub name: String,
+    /// The pool's nodes.
+    pub selector: Selector,
+    /// The checks that its nodes must pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "pool_suite")]
+    pub suite: Option<Suite>,
+    /// How long its nodes must stay healthy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stability: Option<Span>,
+    /// What adds nodes to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub autoscaler: Option<Autoscaler>,
+    /// Gates in addition to the policy's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub gates: Vec<ExtraGate>,
+    /// Which drivers are accepted in it.
+    #[serde(default)]
+    pub driver: DriverSpec,
+}
+
+/// A gate that gpugate does not test. By default it is the label `gpugate.node-restriction.kubernetes.io/<name>=pass`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "!(has(self.label) && has(self.condition))", "message": "a gate is a label or a condition, not both"},
+    {"rule": reserved_gate_rule(), "message": "this name is reserved"},
+]))]
+pub struct ExtraGate {
+    /// The gate's name.
+    #[schemars(length(max = 63), pattern(LABEL_VALUE))]
+    pub name: String,
+    /// Passes while the node has this label.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<LabelGate>,
+    /// Passes while the node has this condition.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<ConditionGate>,
+}
+
+impl ExtraGate {
+    pub(super) fn reserved_names() -> Vec<&'static str> {
+        keys::MARKS.iter().filter_map(|key| key.strip_prefix(keys::RESTRICTED)).collect()
+    }
+}
+
+fn reserved_gate_rule() -> String {
+    format!("!(self.name in ['{}'])", ExtraGate::reserved_names().join("', '"))
+}
+
+/// A label that opens a gate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LabelGate {
+    /// The label's key.
+    #[schemars(length(max = 317), pattern(LABEL_KEY))]
+    pub key: String,
+    /// The value that it must have; any, if left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+}
+
+/// A node condition that opens a gate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ConditionGate {
+    /// The condition's type.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The status that it must have; "True", if left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("enum" = ["True", "False"]))]
+    pub status: Option<String>,
+}
+
+/// How nodes are held.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HoldSpec {
+    /// A taint, a cordon, or whichever of them does not keep the node's DaemonSets away.
+    pub method: HoldMethod,
+    /// The hold taint's key, in place of the one that suits the autoscaler.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 317), pattern(LABEL_KEY))]
+    pub taint_key: Option<String>,
+    /// Nodes to treat as GPU nodes before anything else shows that they are.
+    #[serde(skip_serializing_if = "Selector::is_empty")]
+    pub node_selector: Selector,
+    /// After this long a held node no longer counts as starting, and is quarantined.
+    pub starting_timeout: Span,
+}
+
+impl Default for HoldSpec {
+    fn default() -> Self {
+        Self {
+            method: HoldMethod::Auto,
+            taint_key: None,
+            node_selector: Selector::default(),
+            starting_timeout: Span(Duration::from_mins(30)),
+        }
+    }
+}
+
+impl HoldSpec {
+    /// Whether `key` is that of a hold or quarantine taint.
+    pub fn owns_taint(&self, key: &str) -> bool {
+        [keys::HOLD_TAINT, keys::HOLD_TAINT_CLUSTER_AUTOSCALER, keys::HOLD_TAINT_KARPENTER, keys::QUARANTINE_TAINT]
+            .contains(&key)
+            || self.taint_key.as_deref() == Some(key)
+    }
+
+    /// Whether `node` is gpugate's business even though it shows no GPU.
+    pub(crate) fn claims(&self, node: &Node) -> bool {
+        (!self.node_selector.is_empty() && self.node_selector.matches(node.labels()))
+            || node.spec.taints.iter().any(|taint| self.owns_taint(&taint.key))
+            || node.metadata.annotations.has(keys::CORDONED)
+            || keys::MARKS.iter().any(|key| node.labels().has(key))
+    }
+}
+
+/// Whether held nodes are tested without being asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AutoAdmitSpec {
+    /// If false, admission is left to people.
+    pub enabled: bool,
+}
+
+impl Default for AutoAdmitSpec {
+    fn default() -> Self {
+        Self { enabled: true }
+    }
+}
+
+/// Which drivers are accepted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DriverSpec {
+    /// What to do about the GPU Operator's driver on an NVSwitch node. If left out: deny on Nebius, warn elsewhere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operator_on_nvswitch: Option<Stance>,
+}
+
+/// Where and from which image probe pods run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ProbeSpec {
+    /// The namespace of the probe pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// An image with vectorAdd and a shell, in place of NVIDIA's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// A registry, with an optional path, that stands in for that of every default image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registry_mirror: Option<String>,
+    /// Secrets in the probes' namespace to pull images with.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pull_secrets: Vec<String>,
+    /// The RuntimeClass, where NVIDIA's runtime is not the default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runtime_class: Option<String>,
+}
+
+/// A name for a GPU model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CustomAccelerator {
+    /// The canonical name.
+    #[schemars(length(max = 40), pattern(LABEL_VALUE))]
+    pub name: String,
+    /// The ways in which labels spell it. Case, punctuation and a leading brand do not matter.
+    #[serde(default)]
+    pub spellings: Vec<String>,
+}

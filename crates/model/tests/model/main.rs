@@ -1,0 +1,13 @@
+//! The model, through its public interface.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests fail as tests do")]
+
+mod admitting;
+mod deciding;
+mod drivers;
+mod fixtures;
+mod hardware;
+mod inventory;
+mod names;
+mod objects;
+mod policies;
