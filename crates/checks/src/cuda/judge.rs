@@ -1,0 +1,238 @@
+//! Judges the output of one probe.
+
+use gpugate_model::{
+    catalogue::Model,
+    finding::{Cause, Observation, Status},
+    report::TestedDevice,
+    text::count,
+};
+
+use super::{
+    transcript::{Section, sections},
+    vectoradd::{self, Run},
+};
+use crate::{
+    commands,
+    node::Subject,
+    probe::{Obstacle, Probe},
+    smi::{self, Listed},
+};
+
+/// The exit status of `timeout` when it had to stop the command.
+const TIMED_OUT: u8 = 124;
+/// The shell's exit statuses for a program that cannot be executed, and for one that is not there.
+const NOT_RUNNABLE: [u8; 2] = [126, 127];
+/// Killed from outside, as for want of memory.
+const KILLED: u8 = 137;
+
+/// What one probe's output shows.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Reading {
+    pub(super) devices: Vec<TestedDevice>,
+    pub(super) observations: Vec<Observation>,
+    /// Whether the output shows the fabric to work.
+    pub(super) fabric_is_up: bool,
+}
+
+struct Judge<'a> {
+    subject: &'a Subject<'a>,
+    probe: &'a Probe,
+    /// The probe still ran at its deadline, so a command that has not ended hangs.
+    overdue: bool,
+    reading: Reading,
+}
+
+pub(super) fn read(subject: &Subject, probe: &Probe, log: &str, overdue: bool) -> Reading {
+    let mut judge = Judge { subject, probe, overdue, reading: Reading::default() };
+    let sections = sections(log);
+    let titled = |title: &str| sections.iter().find(|section| section.title == title);
+
+    let Some(list) = titled("list") else {
+        let evidence = if log.trim().is_empty() { "the probe printed nothing" } else { log };
+        let seen = if log.contains("exec format error") {
+            Obstacle::CannotStart.observation(subject.node, log)
+        } else {
+            judge.unreadable(evidence)
+        };
+        return Reading { observations: vec![seen], ..Reading::default() };
+    };
+    judge.nvidia_smi_ran(list);
+    let listed = smi::list(list.output);
+    let devices: Vec<&Listed> =
+        listed.iter().filter(|device| device.is_mig == listed.iter().any(|any| any.is_mig)).collect();
+    if list.exit_status == Some(0) {
+        judge.count(devices.len());
+    }
+    for device in &devices {
+        match titled(&format!("vectoradd {}", device.uuid)) {
+            Some(section) => judge.vectoradd(device, section),
+            None => judge.missing(&format!("vectorAdd did not run on {}", device.uuid)),
+        }
+    }
+    match titled("query") {
+        Some(section) => judge.query(section, &listed),
+        None => judge.missing("nvidia-smi -q did not run"),
+    }
+    judge.reading
+}
+
+impl Judge<'_> {
+    fn note(&mut self, seen: Observation) {
+        self.reading.observations.push(seen);
+    }
+
+    fn unreadable(&self, evidence: &str) -> Observation {
+        Observation::new(Cause::ProbeIncomplete, Status::Incomplete, "the probe's output proves nothing")
+            .evidence(evidence)
+            .remedy(
+                "Check that the image has vectorAdd and a shell, and test again",
+                commands::verify(self.subject.node.name(), ""),
+            )
+    }
+
+    /// Notes a gap in the output, unless something already explains it.
+    fn missing(&mut self, evidence: &str) {
+        if self.reading.observations.iter().all(|seen| seen.status < Status::Incomplete) {
+            self.note(self.unreadable(evidence));
+        }
+    }
+
+    fn hangs(&self, section: &Section) -> bool {
+        section.exit_status.map_or(self.overdue, |status| status == TIMED_OUT)
+    }
+
+    fn nvidia_smi_ran(&mut self, section: &Section) {
+        let node = self.subject.node;
+        let errors = smi::errors(node, section.output);
+        if !errors.is_empty() {
+            self.reading.observations.extend(errors);
+        } else if self.hangs(section) {
+            self.note(smi::gpu_lost(node, "nvidia-smi hangs"));
+        } else if section.exit_status.is_some_and(|status| NOT_RUNNABLE.contains(&status)) {
+            let seen = Observation::new(
+                Cause::ProbeIncomplete,
+                Status::Incomplete,
+                "the probe's container was not given NVIDIA's driver",
+            )
+            .evidence("nvidia-smi is not in the container")
+            .remedy(
+                "Name the RuntimeClass of NVIDIA's runtime",
+                commands::verify(node.name(), "--runtime-class nvidia"),
+            );
+            self.note(seen);
+        } else if section.exit_status != Some(0) {
+            self.missing(&format!("nvidia-smi did not succeed: {}", section.output));
+        }
+    }
+
+    /// A pod must see a device for each unit that it was granted.
+    fn count(&mut self, seen: usize) {
+        let Subject { node, gpus, .. } = *self.subject;
+        let granted = self.probe.units as usize;
+        if seen >= granted || !self.reading.observations.is_empty() {
+            return;
+        }
+        let evidence = format!("nvidia-smi lists {} in a pod that was granted {granted}", count(seen, "device"));
+        let may_be_shared =
+            gpus.expected.is_none() && !node.labels().has("nvidia.com/gpu.count") && granted.is_multiple_of(seen);
+        if seen == 0 {
+            self.missing("nvidia-smi -L lists no device");
+        } else if may_be_shared {
+            let seen = Observation::new(
+                Cause::GpuCountMismatch,
+                Status::Incomplete,
+                "the GPUs are shared or some are missing, and no label says which",
+            )
+            .evidence(evidence)
+            .remedy("Run GPU Feature Discovery on the node, then test again", commands::verify(node.name(), ""));
+            self.note(seen);
+        } else {
+            let seen = Observation::new(
+                Cause::GpuCountMismatch,
+                Status::Fail,
+                "the node advertises GPUs that the driver does not have",
+            )
+            .evidence(evidence)
+            .remedy(
+                "Look for a GPU that the host has lost; if there is one, replace the node",
+                commands::on_host(node, "nvidia-smi -L"),
+            );
+            self.note(seen);
+        }
+    }
+
+    fn vectoradd(&mut self, device: &Listed, section: &Section) {
+        let hang =
+            format!("no answer{}", if self.overdue && section.exit_status.is_none() { "" } else { " within 60s" });
+        let crash = format!("exit status {}: {}", section.exit_status.unwrap_or(0), section.output);
+        let failure = match (vectoradd::read(section.output), section.exit_status) {
+            (Run::Failed(cause, line), _) => Some((cause, line)),
+            _ if self.hangs(section) => Some((Cause::CudaFailed, hang.as_str())),
+            (Run::Passed, Some(0)) => None,
+            (_, Some(status)) if NOT_RUNNABLE.contains(&status) => Some((Cause::ImageIncompatible, section.output)),
+            (_, None | Some(0 | KILLED)) => {
+                return self.missing(&format!("vectorAdd did not print `Test PASSED` and end on {}", device.uuid));
+            }
+            (_, Some(_)) => Some((Cause::CudaFailed, crash.as_str())),
+        };
+        let seen = failure
+            .map(|(cause, line)| self.cuda_failure(cause).evidence(format!("vectorAdd on {}: {line}", device.uuid)));
+        if seen.as_ref().is_none_or(|seen| seen.status == Status::Fail) {
+            self.reading.devices.push(TestedDevice {
+                uuid: device.uuid.to_owned(),
+                passed: seen.is_none(),
+                measurements: [].into(),
+            });
+        }
+        self.reading.observations.extend(seen);
+    }
+
+    fn cuda_failure(&self, cause: Cause) -> Observation {
+        let node = self.subject.node;
+        match cause {
+            Cause::FabricNotReady | Cause::DriverMismatch | Cause::EccUncorrectable => {
+                smi::fault(node, cause, Status::Fail)
+            }
+            Cause::ImageIncompatible => {
+                Observation::new(cause, Status::Incomplete, "the probe's image does not suit the GPU or its driver")
+                    .remedy("Name an image with vectorAdd that does", commands::verify(node.name(), "--image IMAGE"))
+            }
+            // On a GPU that the probe has to itself, "busy" means that it needs a reset.
+            Cause::GpusBusy if self.probe.offer.replicas > 1 => {
+                Observation::new(cause, Status::Incomplete, "a shared GPU had no room for the probe")
+                    .remedy("Test it when it is less busy", commands::verify(node.name(), ""))
+            }
+            _ => Observation::new(Cause::CudaFailed, Status::Fail, "CUDA fails on a GPU").remedy(
+                "Look for Xid errors in the kernel log; reboot the node, and replace it if that does not help",
+                commands::on_host(node, "dmesg"),
+            ),
+        }
+    }
+
+    fn query(&mut self, section: &Section, listed: &[Listed]) {
+        let Subject { node, gpus, .. } = *self.subject;
+        self.nvidia_smi_ran(section);
+        let report = smi::query(section.output);
+        let boards = listed.iter().filter(|device| !device.is_mig).count();
+        if report.gpus.len() < boards {
+            self.missing(&format!("nvidia-smi -q describes {} of {boards}", count(report.gpus.len(), "GPU")));
+        }
+        let has_switches = gpus.nvswitch == Some(true);
+        let reports_fabric =
+            has_switches && gpus.product.as_ref().and_then(|product| product.model).is_some_and(Model::reports_fabric);
+        // What is missing from output that was cut short is not missing from the GPU.
+        let is_whole = section.exit_status == Some(0);
+        for gpu in &report.gpus {
+            self.reading.observations.extend(smi::judge(node, gpu, reports_fabric && is_whole));
+            let on_this_gpu =
+                |uuid: &str| listed.iter().any(|own| own.uuid == uuid && Some(own.board) == gpu.uuid.as_deref());
+            for device in self.reading.devices.iter_mut().filter(|device| on_this_gpu(&device.uuid)) {
+                device.measurements = gpu.measurements();
+            }
+        }
+        // Older boards do not report their fabric, but CUDA cannot start on them without it.
+        let cuda_runs = self.reading.devices.iter().any(|device| device.passed);
+        let all_report_up = !report.gpus.is_empty() && report.gpus.iter().all(smi::GpuStatus::fabric_is_up);
+        self.reading.fabric_is_up = is_whole && if reports_fabric { all_report_up } else { cuda_runs };
+    }
+}

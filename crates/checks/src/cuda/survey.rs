@@ -1,0 +1,223 @@
+//! Plans probes until every GPU that can be reached has been, and sums up what they found.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use gpugate_model::{
+    finding::{Cause, Observation, Status},
+    gpus::Offer,
+    keys,
+    object::Meta,
+    report::{Coverage, TestedDevice},
+    text::{abridge, count},
+};
+
+use super::{SCRIPT, judge};
+use crate::{
+    commands,
+    node::Subject,
+    probe::{Obstacle, Outcome, Probe},
+};
+
+/// Time for the image to be pulled and the driver to wake, then for each device.
+const BASE_DEADLINE: Duration = Duration::from_mins(8);
+const DEADLINE_PER_DEVICE: Duration = Duration::from_secs(10);
+/// Probes of shared GPUs keep their unit this long, so that their siblings are given other GPUs.
+const LINGER_SECONDS: u32 = 3;
+/// Stays well within a kubelet's default limit of 110 pods.
+const MOST_PODS: u32 = 64;
+const MOST_SETBACKS: u32 = 3;
+
+/// What to do next about a node's GPUs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Plan {
+    /// Run these, all at once.
+    Run(Vec<Probe>),
+    /// Earlier probes, ours or someone else's, still hold GPUs.
+    AwaitOtherProbes,
+    /// Nothing more can be learned.
+    Complete,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Progress {
+    rounds: u32,
+    most_pods: u32,
+    /// Units that other pods held when the last round was planned.
+    used: u32,
+    reached: BTreeSet<String>,
+}
+
+/// The probes of one node so far.
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    progress: BTreeMap<String, Progress>,
+    devices: BTreeMap<String, TestedDevice>,
+    observations: Vec<Observation>,
+    fabric_is_up: bool,
+    setbacks: u32,
+}
+
+fn key(offer: &Offer) -> String {
+    format!("{} {:?}", offer.resource, offer.slice)
+}
+
+fn size(set: &BTreeSet<String>) -> u32 {
+    set.len().try_into().unwrap_or(u32::MAX)
+}
+
+impl Survey {
+    /// The probes that can reach GPUs not yet reached. They take only free units, so they displace nothing.
+    pub fn plan(&mut self, subject: &Subject) -> Plan {
+        let Subject { node, gpus, cluster, .. } = *subject;
+        if self.is_stuck() {
+            return Plan::Complete;
+        }
+        let is_probe = |meta: &Meta| meta.labels.has(keys::PROBE_RUN);
+        let mut probes = Vec::new();
+        for offer in &gpus.offers {
+            let progress = self.progress.entry(key(offer)).or_default();
+            let is_shared = offer.replicas > 1;
+            if size(&progress.reached) >= offer.devices() || progress.rounds >= if is_shared { 2 } else { 1 } {
+                continue;
+            }
+            if offer.used_by(node.name(), cluster, is_probe).is_some_and(|units| units > 0) {
+                return Plan::AwaitOtherProbes;
+            }
+            progress.used = offer.used(node.name(), cluster).unwrap_or(0);
+            let free = offer.allocatable.saturating_sub(progress.used);
+            // The device plugin spreads shared units over the GPUs, unless it is set to pack them or the load is
+            // uneven. Then only taking every free unit reaches every GPU.
+            let (pods, units) = match (is_shared, progress.rounds) {
+                (false, _) => (free.min(1), free),
+                (true, 0) => (free.min(offer.devices()).min(MOST_PODS), 1),
+                (true, _) => (Some(free.min(MOST_PODS)).filter(|pods| *pods > progress.most_pods).unwrap_or(0), 1),
+            };
+            let linger = if pods > 1 { LINGER_SECONDS + pods / 8 } else { 0 };
+            let probe = Probe {
+                offer: offer.clone(),
+                units,
+                command: ["/bin/sh", "-c", SCRIPT, "probe", &linger.to_string()].map(str::to_owned).into(),
+                deadline: BASE_DEADLINE + DEADLINE_PER_DEVICE * units,
+            };
+            probes.extend(std::iter::repeat_n(probe, pods as usize));
+        }
+        if probes.is_empty() { Plan::Complete } else { Plan::Run(probes) }
+    }
+
+    /// Takes in how one round of probes ended.
+    pub fn record(&mut self, subject: &Subject, round: &[(Probe, Outcome)]) {
+        let obstacle = |outcome: &Outcome| {
+            if let Outcome::NotRun(obstacle, _) = outcome { Some(*obstacle) } else { None }
+        };
+        let obstacles = || round.iter().filter_map(|(_, outcome)| obstacle(outcome));
+        self.setbacks += u32::from(obstacles().any(|obstacle| obstacle != Obstacle::Contended));
+        let will_retry = |obstacle: Obstacle| obstacle.is_passing() && self.setbacks < MOST_SETBACKS;
+        let retried: BTreeSet<String> = round
+            .iter()
+            .filter(|(_, outcome)| obstacle(outcome).is_some_and(will_retry))
+            .map(|(probe, _)| key(&probe.offer))
+            .collect();
+
+        let mut pods = BTreeMap::<String, u32>::new();
+        for (probe, outcome) in round {
+            let reading = match outcome {
+                Outcome::Finished(log) => judge::read(subject, probe, log, false),
+                Outcome::Overdue(log) => judge::read(subject, probe, log, true),
+                Outcome::NotRun(obstacle, _) if will_retry(*obstacle) => continue,
+                Outcome::NotRun(obstacle, detail) => judge::Reading {
+                    observations: vec![obstacle.observation(subject.node, detail)],
+                    ..Default::default()
+                },
+            };
+            *pods.entry(key(&probe.offer)).or_default() += 1;
+            self.fabric_is_up |= reading.fabric_is_up;
+            for device in reading.devices {
+                self.progress.entry(key(&probe.offer)).or_default().reached.insert(device.uuid.clone());
+                let passed = device.passed;
+                self.devices.entry(device.uuid.clone()).or_insert(device).passed &= passed;
+            }
+            for seen in reading.observations {
+                if !self.observations.contains(&seen) {
+                    self.observations.push(seen);
+                }
+            }
+        }
+        for (offer, pods) in pods.into_iter().filter(|(offer, _)| !retried.contains(offer)) {
+            let progress = self.progress.entry(offer).or_default();
+            (progress.rounds, progress.most_pods) = (progress.rounds + 1, pods);
+        }
+    }
+
+    /// Whether something other than a busy GPU keeps probes from proving anything.
+    pub(crate) fn is_stuck(&self) -> bool {
+        self.observations.iter().any(|seen| seen.status == Status::Incomplete && seen.cause != Cause::GpusBusy)
+    }
+
+    /// The causes of the failures so far.
+    pub(crate) fn failures(&self) -> impl Iterator<Item = Cause> {
+        self.observations.iter().filter(|seen| seen.status == Status::Fail).map(|seen| seen.cause)
+    }
+
+    pub(crate) fn fabric_is_up(&self) -> bool {
+        self.fabric_is_up
+    }
+
+    pub(crate) fn devices(&self) -> Vec<TestedDevice> {
+        self.devices.values().cloned().collect()
+    }
+
+    /// How many of the node's GPUs and MIG devices were reached.
+    pub fn coverage(&self, subject: &Subject) -> Coverage {
+        let gpus = subject.gpus;
+        let turned_away = self.observations.iter().any(|seen| seen.cause == Cause::GpusBusy);
+        let of_offer = |offer: &Offer| {
+            let progress = self.progress.get(&key(offer)).cloned().unwrap_or_default();
+            let tested = size(&progress.reached).min(offer.devices());
+            let busy = if turned_away { u32::MAX } else { progress.used }.min(offer.devices() - tested);
+            Coverage { tested, busy, untested: offer.devices() - tested - busy }
+        };
+        let mut coverage: Coverage = gpus.offers.iter().map(of_offer).sum();
+        if gpus.offers_whole_gpus() || gpus.offers.is_empty() {
+            coverage.untested += gpus.due().unwrap_or(0).saturating_sub(coverage.total());
+        }
+        coverage
+    }
+
+    /// What the probes found, and why any GPU went untested. `busy` is the status of GPUs that were in use.
+    pub fn observations(&self, subject: &Subject, busy: Status) -> Vec<Observation> {
+        let Subject { node, gpus, cluster, .. } = *subject;
+        let regraded = |seen: &Observation| Observation {
+            status: if seen.cause == Cause::GpusBusy { busy } else { seen.status },
+            ..seen.clone()
+        };
+        let mut observations: Vec<Observation> = self.observations.iter().map(regraded).collect();
+        let coverage = self.coverage(subject);
+        if coverage.busy > 0 {
+            let users = cluster.pods.on_node(node.name()).filter(|pod| pod.is_gpu_work());
+            let users: Vec<String> = users.map(|pod| pod.metadata.qualified_name()).collect();
+            let by = if users.is_empty() { String::new() } else { format!(" by {}", abridge(&users, 3)) };
+            let seen = Observation::new(Cause::GpusBusy, busy, "GPUs that are in use were not tested")
+                .evidence(format!("{} of {} in use{by}", coverage.busy, count(coverage.total(), "GPU")))
+                .remedy(
+                    "Test them when they are free, or accept that with --allow-busy",
+                    commands::verify(node.name(), ""),
+                );
+            observations.push(seen);
+        }
+        let offered = gpus.devices();
+        let unreached = offered.saturating_sub(coverage.tested + coverage.busy);
+        let is_explained =
+            observations.iter().any(|seen| seen.status >= Status::Incomplete && seen.cause != Cause::GpusBusy);
+        if unreached > 0 && !is_explained {
+            let seen =
+                Observation::new(Cause::ProbeIncomplete, Status::Incomplete, "no probe was given some of the GPUs")
+                    .evidence(format!("{unreached} of {} not reached", count(offered, "GPU")))
+                    .remedy("Test it again", commands::verify(node.name(), ""));
+            observations.push(seen);
+        }
+        observations
+    }
+}

@@ -1,0 +1,104 @@
+//! Checks that judge one node by the API's objects alone.
+
+mod components;
+mod conditions;
+mod count;
+mod driver_policy;
+mod mig;
+
+use gpugate_model::{
+    finding::{Cause, Observation, Status},
+    gate::Gate,
+    gpus::Gpus,
+    health,
+    object::Node,
+    policy::PolicySpec,
+    snapshot::Snapshot,
+};
+use jiff::Timestamp;
+
+type Check = fn(&Subject) -> Vec<Concern>;
+
+/// Each check, with the gate that it bears on.
+const CHECKS: [(Gate, Check); 6] = [
+    (Gate::Stable, conditions::readiness),
+    (Gate::Stable, conditions::provider),
+    (Gate::Driver, driver_policy::check),
+    (Gate::Driver, components::check),
+    (Gate::Cuda, mig::check),
+    (Gate::Cuda, count::check),
+];
+
+/// A node under test, with all that is known around it.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject<'a> {
+    /// The node.
+    pub node: &'a Node,
+    /// Its GPUs.
+    pub gpus: &'a Gpus,
+    /// The cluster.
+    pub cluster: &'a Snapshot,
+    /// The policy.
+    pub policy: &'a PolicySpec,
+    /// The time.
+    pub now: Timestamp,
+}
+
+/// Something that a check does not pass.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Concern {
+    /// What was seen.
+    pub observation: Observation,
+    /// Whether it is expected to clear by itself, and so is worth waiting for.
+    pub may_clear: bool,
+}
+
+impl From<Observation> for Concern {
+    fn from(observation: Observation) -> Self {
+        Self { observation, may_clear: false }
+    }
+}
+
+impl Concern {
+    /// The node is not at fault yet: `what` is still to come.
+    fn starting(what: &str, observation: Observation) -> Self {
+        let message = format!("still starting: {what}");
+        Self { observation: Observation { status: Status::Incomplete, message, ..observation }, may_clear: true }
+    }
+}
+
+impl Subject<'_> {
+    /// Everything that the checks do not pass, each with its gate.
+    pub fn concerns(&self) -> Vec<(Gate, Concern)> {
+        if let Some(label) = health::maintenance(self.node) {
+            let seen = Observation::new(
+                Cause::NodeInMaintenance,
+                Status::Incomplete,
+                "a driver upgrade or MIG change is under way",
+            )
+            .evidence(label)
+            .remedy("Test it when that has ended", crate::commands::verify(self.node.name(), ""));
+            return vec![(Gate::Stable, Concern { observation: seen, may_clear: true })];
+        }
+        let mut concerns: Vec<(Gate, Concern)> =
+            CHECKS.iter().flat_map(|(gate, check)| check(self).into_iter().map(|concern| (*gate, concern))).collect();
+        // What a node lacks because our own hold keeps its stack away is not held against it.
+        let has_cause = |concern: &Concern, cause| concern.observation.cause == cause;
+        if concerns.iter().any(|(_, concern)| has_cause(concern, Cause::HoldBlocksDaemonset)) {
+            concerns.retain(|(_, concern)| {
+                !has_cause(concern, Cause::NoAllocatableGpu) && !has_cause(concern, Cause::ComponentUnhealthy)
+            });
+        }
+        concerns
+    }
+
+    /// Whether what is missing may simply not have arrived yet.
+    pub fn is_starting(&self) -> bool {
+        health::is_starting(self.node, self.now)
+    }
+
+    /// `observation` as it stands once the node has had time to start; until then, a wait for `what`.
+    fn once_started(&self, what: &str, observation: Observation) -> Concern {
+        if self.is_starting() { Concern::starting(what, observation) } else { observation.into() }
+    }
+}

@@ -1,0 +1,343 @@
+//! One node's way through a suite.
+
+use std::{fmt, time::Duration};
+
+use gpugate_model::{
+    catalogue::Vendor,
+    finding::{Cause, Observation, Status},
+    gate::{Gate, Identity},
+    gpus::Gpus,
+    health,
+    object::Node,
+    policy::{PolicySpec, Suite},
+    report::NodeResult,
+    snapshot::Snapshot,
+    text::{Span, elapsed},
+};
+use jiff::Timestamp;
+
+use crate::{
+    commands,
+    cuda::{Plan, Survey},
+    node::{Concern, Subject},
+    probe::{Obstacle, Outcome, Probe},
+    window::Window,
+};
+
+/// How long to leave a node alone after a probe could not run.
+const RETRY_PAUSE: Duration = Duration::from_secs(2);
+
+/// How to test one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// The checks to run.
+    pub suite: Suite,
+    /// The length of the stability window.
+    pub stability: Duration,
+    /// Whether GPUs that go untested because they are in use are only a warning.
+    pub allow_busy: bool,
+}
+
+/// What a trial needs next.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Run these at once, and hand their outcomes to [`Trial::probes_ended`].
+    Probe(Vec<Probe>),
+    /// Ask again when something changes, or time has passed.
+    Wait(Waiting),
+    /// It is over. Probes that still run are no longer wanted.
+    Done(Box<NodeResult>),
+}
+
+/// What a trial is waiting for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Waiting {
+    /// For the node, for this reason.
+    Node(String),
+    /// For its turn to be probed.
+    Turn,
+    /// For someone else's probes to end.
+    OtherProbes,
+    /// For its probes to end.
+    Probes,
+    /// For the end of the stability window.
+    Window,
+}
+
+impl fmt::Display for Waiting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Node(reason) => reason,
+            Self::Turn => "waiting for a turn",
+            Self::OtherProbes => "waiting for other probes to end",
+            Self::Probes => "running probes",
+            Self::Window => "in the stability window",
+        })
+    }
+}
+
+/// One node's way through a suite. Probes run during the stability window, and count only if it holds.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    name: String,
+    uid: String,
+    settings: Settings,
+    window: Option<Window>,
+    survey: Survey,
+    probes: Probes,
+    fabric_retried: bool,
+    waiting: Waiting,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Probes {
+    Idle,
+    Running,
+    /// Running for a window that has since been given up.
+    Unwanted,
+    Ended(Vec<(Probe, Outcome)>),
+    /// They met an obstacle at this time.
+    Paused(Timestamp, Waiting),
+}
+
+impl Trial {
+    /// A trial of `node` that has not begun.
+    pub fn new(node: &Node, settings: Settings) -> Self {
+        Self {
+            name: node.name().to_owned(),
+            uid: node.metadata.uid.clone(),
+            settings,
+            window: None,
+            survey: Survey::default(),
+            probes: Probes::Idle,
+            fabric_retried: false,
+            waiting: Waiting::Turn,
+        }
+    }
+
+    /// What comes next. It must be asked after every change to the node, so that a short flap is seen.
+    pub fn step(&mut self, cluster: &Snapshot, policy: &PolicySpec, now: Timestamp, may_probe: bool) -> Step {
+        let step = self.with_subject(cluster, policy, now, |trial, subject| trial.advance(subject, may_probe));
+        let step = step.unwrap_or_else(Step::Done);
+        if let Step::Wait(waiting) = &step {
+            self.waiting = waiting.clone();
+        }
+        step
+    }
+
+    /// Hands over the outcomes of the last [`Step::Probe`].
+    pub fn probes_ended(&mut self, round: Vec<(Probe, Outcome)>) {
+        self.probes = if self.probes == Probes::Running { Probes::Ended(round) } else { Probes::Idle };
+    }
+
+    /// Says that changes to the node may have gone unseen.
+    pub fn watch_was_interrupted(&mut self) {
+        if let Some(window) = &mut self.window {
+            window.has_gap = true;
+        }
+    }
+
+    /// The result so far, for a run that has no `time` left.
+    pub fn out_of_time(
+        &mut self,
+        cluster: &Snapshot,
+        policy: &PolicySpec,
+        now: Timestamp,
+        time: Duration,
+    ) -> NodeResult {
+        let result = self.with_subject(cluster, policy, now, |trial, subject| {
+            let cut_short = (!matches!(trial.waiting, Waiting::Node(_))).then(|| {
+                let seen = Observation::new(
+                    Cause::ProbeIncomplete,
+                    Status::Incomplete,
+                    "the time ran out before the test had ended",
+                )
+                .evidence(format!("still {} after {}", trial.waiting, Span(time)))
+                .remedy("Give it longer", commands::verify(&trial.name, "--timeout 30m"));
+                (Gate::Stable, seen)
+            });
+            trial.conclude(subject, subject.concerns(), cut_short, false)
+        });
+        *result.unwrap_or_else(|gone| gone)
+    }
+
+    fn with_subject<T>(
+        &mut self,
+        cluster: &Snapshot,
+        policy: &PolicySpec,
+        now: Timestamp,
+        act: impl FnOnce(&mut Self, &Subject) -> T,
+    ) -> Result<T, Box<NodeResult>> {
+        let node = cluster.nodes.get(&self.name).ok_or_else(|| self.gone("it was deleted"))?;
+        if node.metadata.uid != self.uid {
+            return Err(self.gone("another node has taken its name"));
+        }
+        let gpus = Gpus::of(node, cluster, policy).unwrap_or_default();
+        Ok(act(self, &Subject { node, gpus: &gpus, cluster, policy, now }))
+    }
+
+    fn gone(&self, how: &str) -> Box<NodeResult> {
+        let mut result = NodeResult::new(&self.name, Some(self.settings.suite));
+        result.identity.uid = Some(self.uid.clone());
+        let seen = Observation::new(Cause::NodeMissing, Status::Incomplete, "the node went away during the test")
+            .evidence(how)
+            .remedy("See which nodes there are now", "kubectl gpu gpus -o wide");
+        result.observations.push(seen);
+        Box::new(result)
+    }
+
+    fn advance(&mut self, subject: &Subject, may_probe: bool) -> Step {
+        let concerns = subject.concerns();
+        if self.settings.suite == Suite::Quick {
+            return Step::Done(self.conclude(subject, concerns, None, false));
+        }
+        let disturbance = self.window.as_ref().and_then(|window| window.disturbance(subject));
+        if let Some(seen) = disturbance.filter(|_| health::maintenance(subject.node).is_none()) {
+            self.survey = Survey::default();
+            return Step::Done(self.conclude(subject, Vec::new(), Some((Gate::Stable, seen)), false));
+        }
+
+        let is_settled_against =
+            |concern: &Concern| !concern.may_clear && concern.observation.status >= Status::Incomplete;
+        let cannot_pass = concerns.iter().any(|(_, concern)| is_settled_against(concern));
+        if let Some((_, awaited)) = concerns.iter().find(|(_, concern)| concern.may_clear && !cannot_pass) {
+            self.start_over();
+            return Step::Wait(Waiting::Node(awaited.observation.message.clone()));
+        }
+        let can_be_probed =
+            subject.gpus.vendor == Vendor::Nvidia && subject.node.is_ready() && subject.gpus.allocatable() > 0;
+        if !can_be_probed {
+            return Step::Done(self.conclude(subject, concerns, None, false));
+        }
+
+        // A node that has failed is probed all the same, so that one fault hides no other.
+        let watched = self.window.get_or_insert_with(|| Window::open(subject)).age(subject.now);
+        if let Some(step) = self.probe(subject, may_probe) {
+            return step;
+        }
+        let window_is_over = watched >= self.settings.stability;
+        let has_failed = self.survey.failures().next().is_some();
+        // On a node that has just booted, the fabric may still be training. It gets the window to finish.
+        let fabric_may_come = has_failed && self.survey.failures().all(|cause| cause == Cause::FabricNotReady);
+        if fabric_may_come && subject.is_starting() && !cannot_pass && !self.fabric_retried {
+            if !window_is_over {
+                return Step::Wait(Waiting::Node("still starting: the fabric is not ready".to_owned()));
+            }
+            (self.survey, self.fabric_retried) = (Survey::default(), true);
+            return self.advance(subject, may_probe);
+        }
+        if window_is_over || cannot_pass || has_failed || self.survey.is_stuck() {
+            Step::Done(self.conclude(subject, concerns, None, window_is_over))
+        } else {
+            Step::Wait(Waiting::Window)
+        }
+    }
+
+    fn start_over(&mut self) {
+        (self.window, self.survey) = (None, Survey::default());
+        self.probes =
+            if matches!(self.probes, Probes::Running | Probes::Unwanted) { Probes::Unwanted } else { Probes::Idle };
+    }
+
+    /// The next step of probing; `None` when there is none.
+    fn probe(&mut self, subject: &Subject, may_probe: bool) -> Option<Step> {
+        if let Probes::Ended(round) = &self.probes {
+            self.survey.record(subject, round);
+            let waiting = round.iter().find_map(|(_, outcome)| match outcome {
+                Outcome::NotRun(Obstacle::Contended, _) => Some(Waiting::OtherProbes),
+                Outcome::NotRun(..) if !self.survey.is_stuck() => Some(Waiting::Probes),
+                _ => None,
+            });
+            self.probes = waiting.map_or(Probes::Idle, |waiting| Probes::Paused(subject.now, waiting));
+        }
+        match &self.probes {
+            Probes::Running | Probes::Unwanted => return Some(Step::Wait(Waiting::Probes)),
+            Probes::Paused(since, waiting) if elapsed(*since, subject.now) < RETRY_PAUSE => {
+                return Some(Step::Wait(waiting.clone()));
+            }
+            _ => {}
+        }
+        match self.survey.plan(subject) {
+            Plan::Complete => None,
+            Plan::AwaitOtherProbes => Some(Step::Wait(Waiting::OtherProbes)),
+            Plan::Run(_) if !may_probe => Some(Step::Wait(Waiting::Turn)),
+            Plan::Run(probes) => {
+                (self.probes, self.waiting) = (Probes::Running, Waiting::Probes);
+                Some(Step::Probe(probes))
+            }
+        }
+    }
+
+    fn conclude(
+        &self,
+        subject: &Subject,
+        concerns: Vec<(Gate, Concern)>,
+        ending: Option<(Gate, Observation)>,
+        window_held: bool,
+    ) -> Box<NodeResult> {
+        let Subject { node, gpus, now, .. } = *subject;
+        let suite = self.settings.suite;
+        let mut result = NodeResult::new(&self.name, Some(suite));
+        result.accelerator = gpus.accelerator();
+        result.identity =
+            self.window.as_ref().map_or_else(|| Identity::of(node, gpus), |window| window.identity.clone());
+        result.coverage = self.survey.coverage(subject);
+        result.devices = self.survey.devices();
+        result.stable_seconds = self.window.as_ref().filter(|_| window_held).map(|window| window.age(now).as_secs());
+
+        let was_cut_short = ending.is_some();
+        let mut seen: Vec<(Gate, Observation)> =
+            concerns.into_iter().map(|(gate, concern)| (gate, concern.observation)).chain(ending).collect();
+        let was_probed = self.window.is_some();
+        if was_probed {
+            let busy = if self.settings.allow_busy { Status::Warn } else { Status::Incomplete };
+            let fabric_gate = if gpus.nvswitch == Some(true) { Gate::Fabric } else { Gate::Cuda };
+            let found = self.survey.observations(subject, busy).into_iter();
+            let found = found.filter(|seen| !was_cut_short || seen.cause != Cause::ProbeIncomplete);
+            seen.extend(
+                found.map(|seen| (if seen.cause == Cause::FabricNotReady { fabric_gate } else { Gate::Cuda }, seen)),
+            );
+        }
+        if suite != Suite::Quick && gpus.vendor != Vendor::Nvidia {
+            let unsupported = Observation::new(
+                Cause::UnsupportedVendor,
+                Status::Incomplete,
+                "there is no probe for this vendor's GPUs",
+            )
+            .evidence(format!("{} by {}", gpus.accelerator().unwrap_or_else(|| "GPUs".to_owned()), gpus.vendor))
+            .remedy(
+                "Test them with the vendor's tools; the API's checks alone are",
+                commands::verify(&self.name, "--suite quick"),
+            );
+            seen.push((Gate::Cuda, unsupported));
+        }
+
+        // A gate needs evidence for it, not only a lack of evidence against it.
+        let coverage = result.coverage;
+        let only_busy_are_left = was_probed && !was_cut_short && coverage.untested == 0;
+        let has_evidence = |gate| match gate {
+            Gate::Driver => {
+                subject.cluster.pods.is_read() && node.is_ready() && gpus.allocatable() > 0 && !was_cut_short
+            }
+            Gate::Stable => window_held,
+            Gate::Cuda => only_busy_are_left,
+            Gate::Fabric if coverage.tested == 0 => only_busy_are_left && self.settings.allow_busy,
+            Gate::Fabric => self.survey.fabric_is_up() && !was_cut_short,
+        };
+        for gate in suite.gates_for(gpus) {
+            let cuda_failed = gate == Gate::Cuda && result.devices.iter().any(|device| !device.passed);
+            let floor = if cuda_failed {
+                Status::Fail
+            } else if has_evidence(gate) {
+                Status::Pass
+            } else {
+                Status::Incomplete
+            };
+            let statuses = seen.iter().filter(|(own, _)| *own == gate).map(|(_, seen)| seen.status);
+            result.gates.insert(gate, statuses.fold(floor, Status::max));
+        }
+        result.not_applicable = suite.gates().iter().copied().filter(|gate| !result.gates.contains_key(gate)).collect();
+        result.observations = seen.into_iter().map(|(_, seen)| seen).collect();
+        Box::new(result)
+    }
+}

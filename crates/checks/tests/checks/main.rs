@@ -1,0 +1,10 @@
+//! The checks, through their public interface.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests fail as tests do")]
+
+mod api_checks;
+#[path = "../../../model/tests/model/fixtures.rs"]
+mod fixtures;
+mod probes;
+mod rig;
+mod window;

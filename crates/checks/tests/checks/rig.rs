@@ -1,0 +1,82 @@
+//! Drives a trial with made-up time and made-up probe output.
+
+use std::{fmt::Write as _, time::Duration};
+
+use gpugate_checks::{
+    Settings, Step, Trial,
+    probe::{Outcome, Probe},
+};
+use gpugate_model::{
+    policy::{PolicySpec, Suite},
+    report::NodeResult,
+    snapshot::Snapshot,
+};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::fixtures::{cluster, now, typed};
+
+pub(crate) const WINDOW: Duration = Duration::from_mins(2);
+pub(crate) const STANDARD: Settings = Settings { suite: Suite::Standard, stability: WINDOW, allow_busy: false };
+pub(crate) const FABRIC_UP: &str = "    Fabric\n        State : Completed\n        Status : Success\n";
+
+pub(crate) struct Rig {
+    pub(crate) trial: Trial,
+    pub(crate) cluster: Snapshot,
+    pub(crate) now: Timestamp,
+    pub(crate) probes_run: usize,
+}
+
+impl Rig {
+    /// A trial of the first of `objects`.
+    pub(crate) fn new(objects: &[Value], settings: Settings) -> Self {
+        Self { trial: Trial::new(&typed(&objects[0]), settings), cluster: cluster(objects), now: now(), probes_run: 0 }
+    }
+
+    pub(crate) fn step(&mut self) -> Step {
+        let policy = self.cluster.policy().map_or_else(PolicySpec::default, |policy| policy.spec.clone());
+        self.trial.step(&self.cluster, &policy, self.now, true)
+    }
+
+    /// Answers each round of probes with `run`, and lets time pass while the trial waits.
+    pub(crate) fn finish(&mut self, mut run: impl FnMut(&[Probe]) -> Vec<Outcome>) -> NodeResult {
+        for _ in 0..200 {
+            match self.step() {
+                Step::Done(result) => return *result,
+                Step::Wait(_) => self.now += Duration::from_secs(10),
+                Step::Probe(probes) => {
+                    self.probes_run += probes.len();
+                    let outcomes = run(&probes);
+                    self.trial.probes_ended(probes.into_iter().zip(outcomes).collect());
+                }
+            }
+        }
+        panic!("the trial does not end");
+    }
+
+    pub(crate) fn finish_with(&mut self, outcome: &Outcome) -> NodeResult {
+        self.finish(|probes| vec![outcome.clone(); probes.len()])
+    }
+}
+
+/// What the probe prints for these GPUs, each described by `details`.
+pub(crate) fn log(gpus: impl IntoIterator<Item = u32> + Clone, details: &str) -> String {
+    let (mut list, mut runs, mut query) = (String::new(), String::new(), String::new());
+    for gpu in gpus {
+        writeln!(list, "GPU {gpu}: NVIDIA H100 (UUID: GPU-{gpu})").unwrap();
+        write!(runs, "==> gpugate begin vectoradd GPU-{gpu}\nTest PASSED\nDone\n\n==> gpugate end 0\n").unwrap();
+        write!(query, "GPU 00000000:{gpu:02}:00.0\n    GPU UUID : GPU-{gpu}\n{details}").unwrap();
+    }
+    format!(
+        "==> gpugate begin list\n{list}\n==> gpugate end 0\n{runs}==> gpugate begin query\n{query}\n==> gpugate end 0\n"
+    )
+}
+
+/// Each distinct observation as `status cause`, in order.
+pub(crate) fn causes(result: &NodeResult) -> String {
+    let mut causes: Vec<String> =
+        result.observations.iter().map(|seen| format!("{} {}", seen.status, seen.cause)).collect();
+    causes.dedup();
+    assert!(result.observations.iter().all(|seen| !seen.command.is_empty() && !seen.evidence.is_empty()), "{result:?}");
+    causes.join(", ")
+}

@@ -1,0 +1,90 @@
+use std::time::Duration;
+
+use gpugate_checks::{Step, Waiting, probe::Outcome};
+use gpugate_model::{finding::Status, gate::Gate, policy::PolicySpec};
+use serde_json::{Value, json};
+
+use crate::{
+    fixtures::{ago, cluster, h100, labelled, now, with},
+    rig::{FABRIC_UP, Rig, STANDARD, WINDOW, causes, log},
+};
+
+fn sound() -> Outcome {
+    Outcome::Finished(log(0..8, FABRIC_UP))
+}
+
+/// A trial whose probes have passed, half-way through its window.
+fn half_way() -> Rig {
+    let mut rig = Rig::new(&[h100("a")], STANDARD);
+    let Step::Probe(probes) = rig.step() else { panic!("probes run during the window, not after it") };
+    rig.trial.probes_ended(vec![(probes[0].clone(), sound())]);
+    rig.now += WINDOW / 2;
+    assert_eq!(rig.step(), Step::Wait(Waiting::Window));
+    rig
+}
+
+fn ready(status: &str, minutes: i64) -> Value {
+    json!({"status": {"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": ago(minutes)}]}})
+}
+
+#[test]
+fn any_change_for_the_worse_breaks_the_window_and_voids_the_probes() {
+    let changes = [
+        ready("False", 0),
+        json!({"status": {"nodeInfo": {"bootID": "boot-2"}}}),
+        json!({"status": {"allocatable": {"nvidia.com/gpu": 0}}}),
+    ];
+    for change in changes {
+        let mut rig = half_way();
+        rig.cluster = cluster(&[with(h100("a"), &change)]);
+        let result = rig.finish_with(&sound());
+        assert_eq!(causes(&result), "fail node-unstable", "{change}");
+        assert_eq!((result.gates[&Gate::Stable], result.gates[&Gate::Cuda]), (Status::Fail, Status::Incomplete));
+    }
+}
+
+#[test]
+fn a_flap_during_a_gap_in_the_watch_is_still_seen() {
+    let mut rig = half_way();
+    rig.trial.watch_was_interrupted();
+    assert_eq!(rig.step(), Step::Wait(Waiting::Window));
+    rig.cluster = cluster(&[with(h100("a"), &ready("True", 0))]);
+    assert_eq!(causes(&rig.finish_with(&sound())), "fail node-unstable");
+}
+
+#[test]
+fn maintenance_starts_the_window_and_the_probes_over() {
+    let mut rig = half_way();
+    let upgrading = labelled(h100("a"), &json!({"nvidia.com/gpu-driver-upgrade-state": "pod-restart-required"}));
+    rig.cluster = cluster(&[with(upgrading, &json!({"status": {"allocatable": {"nvidia.com/gpu": 0}}}))]);
+    assert!(matches!(rig.step(), Step::Wait(Waiting::Node(_))));
+    rig.cluster = cluster(&[labelled(h100("a"), &json!({"nebius.com/nvidia_driver_version": "590.48.01"}))]);
+    let result = rig.finish_with(&sound());
+    assert_eq!((result.verdict(), rig.probes_run, rig.now), (Status::Pass, 1, now() + WINDOW / 2 + WINDOW));
+    assert_eq!(result.identity.driver_version.as_deref(), Some("590.48.01"));
+}
+
+#[test]
+fn a_node_that_is_gone_or_replaced_is_not_blamed() {
+    for objects in [vec![], vec![with(h100("a"), &json!({"metadata": {"uid": "another"}}))]] {
+        let mut rig = half_way();
+        rig.cluster = cluster(&objects);
+        assert_eq!(causes(&rig.finish_with(&sound())), "incomplete node-missing");
+    }
+}
+
+#[test]
+fn a_node_that_has_long_been_broken_fails_without_waiting() {
+    let mut rig = Rig::new(&[with(h100("a"), &ready("False", 120))], STANDARD);
+    assert_eq!((causes(&rig.finish_with(&sound())), rig.now), ("fail node-not-ready".to_owned(), now()));
+}
+
+#[test]
+fn running_out_of_time_inside_the_window_is_no_pass() {
+    let mut rig = half_way();
+    let result = rig.trial.out_of_time(&rig.cluster, &PolicySpec::default(), rig.now, Duration::from_mins(1));
+    assert_eq!(
+        (causes(&result), result.gates[&Gate::Stable]),
+        ("incomplete probe-incomplete".to_owned(), Status::Incomplete)
+    );
+}
