@@ -1,0 +1,167 @@
+//! Single requests to the API server, each under a deadline.
+
+use std::time::Duration;
+
+use gpugate_model::object::Kind;
+use kube::{
+    api::{DeleteParams, GetParams, ListParams, LogParams, Patch, PatchParams, PostParams},
+    core::Request,
+};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::ApiError;
+
+const FIELD_MANAGER: &str = "gpugate";
+
+/// A connection to one cluster.
+#[derive(Clone)]
+pub struct Api {
+    pub(crate) client: kube::Client,
+    pub(crate) server: String,
+    pub(crate) timeout: Duration,
+}
+
+/// Something that RBAC may allow: a verb, an API group, and a resource with an optional `/subresource`.
+pub type Access = (&'static str, &'static str, &'static str);
+
+/// The objects of one kind, in one namespace or in all.
+pub(crate) struct Collection<'a> {
+    api: &'a Api,
+    requests: Request,
+}
+
+impl Api {
+    pub(crate) fn new(client: kube::Client, server: String, timeout: Duration) -> Self {
+        Self { client, server, timeout }
+    }
+
+    /// The namespace of the kubeconfig's context.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// The collection at the best version of `kind`. `namespace` must be a valid name.
+    pub(crate) fn collection(&self, kind: Kind, namespace: Option<&str>) -> Collection<'_> {
+        let root = if kind.group.is_empty() { "api".to_owned() } else { format!("apis/{}", kind.group) };
+        let scope = namespace.map(|namespace| format!("namespaces/{namespace}/")).unwrap_or_default();
+        Collection { api: self, requests: Request::new(format!("/{root}/{}/{scope}{}", kind.versions[0], kind.plural)) }
+    }
+
+    async fn send(
+        &self,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<Vec<u8>, ApiError> {
+        use futures::AsyncReadExt as _;
+        let exchange = async {
+            let mut body = Vec::new();
+            let stream = self.client.request_stream(request.map_err(kube::Error::BuildRequest)?).await?;
+            std::pin::pin!(stream).read_to_end(&mut body).await.map_err(kube::Error::ReadEvents)?;
+            Ok(body)
+        };
+        match tokio::time::timeout(self.timeout, exchange).await {
+            Ok(result) => result.map_err(|error| ApiError::from_kube(error, &self.server)),
+            Err(_) => Err(ApiError::timed_out(&self.server, self.timeout)),
+        }
+    }
+
+    /// Whether the cluster is known not to serve the API `group`.
+    pub(crate) async fn lacks_group(&self, group: &str) -> bool {
+        let request = Request::new("/apis").get(group, &GetParams::default());
+        !group.is_empty() && self.send(request).await.is_err_and(|error| error.code() == Some(404))
+    }
+
+    /// The name by which the cluster knows us.
+    pub async fn user(&self) -> Result<String, ApiError> {
+        const REVIEW: Kind = Kind {
+            name: "SelfSubjectReview",
+            group: "authentication.k8s.io",
+            versions: &["v1"],
+            plural: "selfsubjectreviews",
+        };
+        let answer: Value = self.collection(REVIEW, None).create(&json!({})).await?;
+        let name = answer["status"]["userInfo"]["username"].as_str();
+        name.map(str::to_owned).ok_or_else(|| ApiError::Unreadable("no user name in a SelfSubjectReview".to_owned()))
+    }
+
+    /// Those of `wanted` that we may not do, in words.
+    pub async fn forbidden(&self, wanted: &[Access], namespace: Option<&str>) -> Result<Vec<String>, ApiError> {
+        const REVIEW: Kind = Kind {
+            name: "SelfSubjectAccessReview",
+            group: "authorization.k8s.io",
+            versions: &["v1"],
+            plural: "selfsubjectaccessreviews",
+        };
+        let ask = async |(verb, group, path): &Access| {
+            let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
+            let attributes = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace});
+            let answer: Value =
+                self.collection(REVIEW, None).create(&json!({"spec": {"resourceAttributes": attributes}})).await?;
+            Ok::<_, ApiError>((answer["status"]["allowed"] != true).then(|| format!("{verb} {path}")))
+        };
+        let mut refused = Vec::new();
+        for access in wanted {
+            refused.extend(ask(access).await?);
+        }
+        Ok(refused)
+    }
+}
+
+impl Collection<'_> {
+    async fn json<T: DeserializeOwned>(
+        &self,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<T, ApiError> {
+        serde_json::from_slice(&self.api.send(request).await?).map_err(|error| ApiError::Unreadable(error.to_string()))
+    }
+
+    pub(crate) async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T, ApiError> {
+        self.json(self.requests.get(name, &GetParams::default())).await
+    }
+
+    /// The first few objects whose fields match.
+    pub(crate) async fn find(&self, fields: &str) -> Result<Vec<Value>, ApiError> {
+        let mut list: Value = self.json(self.requests.list(&ListParams::default().fields(fields).limit(10))).await?;
+        Ok(if let Value::Array(items) = list["items"].take() { items } else { Vec::new() })
+    }
+
+    pub(crate) async fn create<T: DeserializeOwned>(&self, object: &Value) -> Result<T, ApiError> {
+        self.post(object, false).await
+    }
+
+    /// Whether admission would accept `object`.
+    pub(crate) async fn try_create(&self, object: &Value) -> Result<(), ApiError> {
+        self.post::<serde::de::IgnoredAny>(object, true).await.map(|_| ())
+    }
+
+    async fn post<T: DeserializeOwned>(&self, object: &Value, dry_run: bool) -> Result<T, ApiError> {
+        let params = PostParams { dry_run, field_manager: Some(FIELD_MANAGER.to_owned()) };
+        self.json(self.requests.create(&params, object.to_string().into_bytes())).await
+    }
+
+    pub(crate) async fn merge<T: DeserializeOwned>(&self, name: &str, patch: &Value) -> Result<T, ApiError> {
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+        self.json(self.requests.patch(name, &params, &Patch::Merge(patch))).await
+    }
+
+    /// Deletes the object and what it owns; with `version`, only if it has not changed since.
+    pub(crate) async fn delete(&self, name: &str, version: Option<&str>) -> Result<(), ApiError> {
+        let unchanged = kube::api::Preconditions { resource_version: version.map(str::to_owned), uid: None };
+        match self.api.send(self.requests.delete(name, &DeleteParams::background().preconditions(unchanged))).await {
+            Err(error) if error.code() != Some(404) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) async fn delete_labelled(&self, labels: &str) -> Result<(), ApiError> {
+        let request =
+            self.requests.delete_collection(&DeleteParams::background(), &ListParams::default().labels(labels));
+        self.api.send(request).await.map(|_| ())
+    }
+
+    /// At most `most_bytes` of a pod's log. Whatever is not UTF-8 in it is replaced.
+    pub(crate) async fn log(&self, pod: &str, most_bytes: i64) -> Result<String, ApiError> {
+        let params = LogParams { limit_bytes: Some(most_bytes), ..LogParams::default() };
+        Ok(String::from_utf8_lossy(&self.api.send(self.requests.logs(pod, &params)).await?).into_owned())
+    }
+}

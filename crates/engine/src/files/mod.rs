@@ -1,0 +1,196 @@
+//! Saved objects, as people really save and paste them.
+
+mod decode;
+mod documents;
+
+use std::{io::Read, path::Path};
+
+use gpugate_model::{
+    object::Object,
+    policy::{GpuGatePolicy, PolicySpec},
+    snapshot::Snapshot,
+    text::one_line,
+};
+use serde_json::Value;
+
+/// The most that one file may hold. Five thousand nodes are about 120 MB of JSON.
+pub const MOST_BYTES: u64 = 512 << 20;
+
+/// Why a file could not be read, in one line.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{file}: {problem}")]
+pub struct FileError {
+    file: String,
+    problem: String,
+}
+
+/// Reads `path`, or standard input for `-`, and hands its text to `parse`.
+fn read<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, FileError> {
+    let is_stdin = path == Path::new("-");
+    let too_large = || format!("larger than the limit of {} MiB", MOST_BYTES >> 20);
+    let text = || {
+        let source: Box<dyn Read> = if is_stdin {
+            Box::new(std::io::stdin().lock())
+        } else {
+            let file = std::fs::File::open(path).map_err(|error| error.to_string())?;
+            if file.metadata().is_ok_and(|metadata| metadata.len() > MOST_BYTES) {
+                return Err(too_large());
+            }
+            Box::new(file)
+        };
+        let mut bytes = Vec::new();
+        source.take(MOST_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+        if bytes.len() as u64 > MOST_BYTES { Err(too_large()) } else { decode::text(bytes) }
+    };
+    text().and_then(|text| parse(&text)).map_err(|problem| FileError {
+        file: if is_stdin { "standard input".to_owned() } else { one_line(&path.display().to_string()) },
+        problem: one_line(&problem),
+    })
+}
+
+/// The cluster that the objects in `paths` describe.
+pub fn read_cluster(paths: &[impl AsRef<Path>]) -> Result<Snapshot, FileError> {
+    let mut cluster = Snapshot::default();
+    for path in paths {
+        read(path.as_ref(), |text| add_objects(text, &mut cluster))?;
+    }
+    Ok(cluster)
+}
+
+/// Adds the objects, lists and multi-document YAML in `text` to `cluster`. Kinds that do not matter are passed over.
+pub fn add_objects(text: &str, cluster: &mut Snapshot) -> Result<(), String> {
+    let mut is_empty = true;
+    documents::for_each(text, &mut |item| {
+        is_empty = false;
+        let (kind, object) = match item {
+            documents::Item::ListOf(kind) => {
+                cluster.mark_read(kind);
+                return Ok(());
+            }
+            documents::Item::Object { kind, object } => (kind, object),
+        };
+        let name =
+            object["metadata"]["name"].as_str().or(object["metadata"]["generateName"].as_str()).unwrap_or_default();
+        let group =
+            object["apiVersion"].as_str().map(|version| version.rsplit_once('/').map_or("", |(group, _)| group));
+        if kind == GpuGatePolicy::KIND.name {
+            PolicySpec::from_document(object).map_err(|error| format!("{kind} {name}: {error}"))?;
+        }
+        let mut track = serde_path_to_error::Track::new();
+        match cluster.put_any(group, kind, serde_path_to_error::Deserializer::new(object, &mut track)) {
+            Ok(true) if name.is_empty() => Err(format!("a {kind} has no metadata.name")),
+            Ok(_) => Ok(()),
+            Err(error) => Err(format!("{kind} {name}: {}: {error}", track.path())),
+        }
+    })?;
+    if is_empty { Err("it holds no Kubernetes objects".to_owned()) } else { Ok(()) }
+}
+
+/// The one `GpuGatePolicy` in the file at `path`.
+pub fn read_policy(path: &Path) -> Result<PolicySpec, FileError> {
+    read(path, |text| {
+        let mut policies: Vec<Value> = Vec::new();
+        documents::for_each(text, &mut |item| {
+            if let documents::Item::Object { kind, object } = item {
+                policies.extend((kind == GpuGatePolicy::KIND.name).then(|| object.clone()));
+            }
+            Ok(())
+        })?;
+        match &policies[..] {
+            [policy] => PolicySpec::from_document(policy).map_err(|error| format!("invalid policy: {error}")),
+            others => Err(format!("expected one GpuGatePolicy, found {}", others.len())),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const YAML: &str = "apiVersion: v1\nkind: Node\nmetadata:\n  name: a\n  creationTimestamp: null\n  labels:\n    \
+        nvidia.com/gpu.count: 8\n    nvidia.com/cuda.driver.rev: 03\n    spot: yes\nstatus:\n  conditions:\n  - {type: Ready, status: True}\n";
+    const JSON: &str = r#"{"kind": "Node", "metadata": {"name": "a", "labels": {"nvidia.com/gpu.count": "8",
+        "nvidia.com/cuda.driver.rev": "03", "spot": "yes"}}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}"#;
+
+    fn nodes(bytes: impl Into<Vec<u8>>) -> Result<Vec<gpugate_model::object::Node>, String> {
+        let mut cluster = Snapshot::default();
+        add_objects(&decode::text(bytes.into())?, &mut cluster)?;
+        Ok(cluster.nodes.iter().cloned().collect())
+    }
+
+    #[test]
+    fn every_wrapping_reads_like_the_plain_object() {
+        let indented = YAML.replace('\n', "\n  ");
+        let texts = [
+            YAML.to_owned(),
+            format!("---\n# saved\n---\n{YAML}---\nkind: Service\n...\n"),
+            format!("kind: List\nitems:\n- {indented}"),
+            format!("  {indented}"),
+            format!("$ kubectl get node a -o yaml\n{YAML}ops@bastion:~$ "),
+            format!("```json\n{JSON}\n```"),
+            YAML.replace("  ", "\u{a0} "),
+            JSON.replace(r#""Node""#, "\u{1b}[0;32m\"Node\"\u{1b}[0m"),
+            format!("[{JSON}]"),
+            format!("{JSON}\n---\n{JSON}"),
+            format!("{JSON}{JSON}"),
+            format!(r#"{{"items": [{}], "kind": "NodeList"}}"#, JSON.replace(r#""kind": "Node","#, "")),
+        ];
+        assert_eq!(nodes(JSON).unwrap().len(), 1);
+        for text in texts {
+            assert_eq!(nodes(text.as_str()), nodes(JSON), "{text}");
+        }
+    }
+
+    #[test]
+    fn bad_input_is_refused_with_its_cause() {
+        let bomb = (1..12).fold("a0: &a0 [x]\n".to_owned(), |text, n| {
+            format!("{text}a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))
+        });
+        let cases = [
+            (String::new(), "no Kubernetes objects"),
+            ("NAME   STATUS\na      Ready\n".to_owned(), "not Kubernetes objects"),
+            ("name: a".to_owned(), "no `kind`"),
+            ("kind: Node".to_owned(), "no metadata.name"),
+            ("kind: Node\n  name: [".to_owned(), "line 2"),
+            (JSON[..60].to_owned(), "not valid JSON"),
+            (
+                format!("{YAML}  allocatable: {{nvidia.com/gpu: eight}}"),
+                "Node a: status.allocatable: nvidia.com/gpu: \"eight\" is not a quantity",
+            ),
+            ("[".repeat(100_000), "not valid JSON"),
+            (format!("a: {}{}", "[".repeat(100), "]".repeat(100)), "not valid YAML"),
+            (bomb, "not valid YAML"),
+            ("\u{7f}ELF\0\0\u{1}".to_owned(), "not a text file"),
+        ];
+        for (text, cause) in cases {
+            let error = nodes(text).unwrap_err();
+            assert!(error.contains(cause), "{cause}: {error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn encoding_marks_and_line_ends_change_nothing(yaml: bool, mark: bool, end in "\n|\r\n|\r", encoding in 0..3) {
+            let text = format!("{}{}", if mark { "\u{feff}" } else { "" }, if yaml { YAML } else { JSON }.replace('\n', &end));
+            let bytes: Vec<u8> = match encoding {
+                0 => text.into(),
+                1 => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+                _ => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            };
+            prop_assert_eq!(nodes(bytes), nodes(JSON));
+        }
+
+        #[test]
+        fn a_damaged_file_is_read_or_refused_in_words(yaml: bool, damage in vec(any::<(prop::sample::Index, u8)>(), 1..4)) {
+            let mut bytes = Vec::from(if yaml { YAML } else { JSON });
+            for (place, byte) in damage {
+                *place.get_mut(&mut bytes) = byte;
+            }
+            prop_assert!(nodes(bytes).map_or_else(|error| !error.is_empty(), |nodes| nodes.len() <= 1));
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Reads and watches a cluster, runs probes and writes verdicts. It decides nothing itself.
+//!
+//! ```text
+//! files ─────────────┐
+//!                    ├─► Snapshot ─► Verification ─► Prober ─► Jobs
+//! Api ─► Mirror ─────┘                    └─► results ─► Api::change_node
+//! ```
+
+pub mod files;
+
+mod api;
+mod connect;
+mod error;
+mod interrupts;
+mod mirror;
+mod nodes;
+mod probe;
+mod verification;
+mod watch;
+
+pub use api::{Access, Api};
+pub use connect::{ConnectError, Connection};
+pub use error::ApiError;
+pub use interrupts::Interrupts;
+pub use mirror::{Mirror, Update};
+pub use nodes::Written;
+pub use probe::Prober;
+pub use verification::{Event, Options, Selection, Verification};

@@ -1,0 +1,142 @@
+//! Keeps a [`Snapshot`] up to date with a cluster.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use futures::{
+    StreamExt as _,
+    stream::{BoxStream, SelectAll},
+};
+use gpugate_model::{
+    object::{Kind, Node, Object},
+    snapshot::{Kept, Knowledge, Snapshot, Store},
+};
+
+use crate::{
+    Api, ApiError,
+    watch::{Scope, Seen, watch},
+};
+
+/// How often a first list is tried while the server answers "not now".
+const MOST_ATTEMPTS: u32 = 5;
+
+type Apply = Box<dyn FnOnce(&mut Snapshot) + Send>;
+
+/// One piece of news about one kind.
+pub struct Update {
+    /// The kind.
+    pub kind: Kind,
+    /// The one node that it bears on, if it is only one.
+    pub node: Option<String>,
+    /// Whether it replaces every object of the kind, so that changes before it may have gone unseen.
+    pub is_complete: bool,
+    /// Why the kind is not being seen, until the next complete update.
+    pub error: Option<ApiError>,
+    apply: Apply,
+}
+
+impl Update {
+    fn of<T: Kept>(seen: Seen<T>) -> Self {
+        let node = |object: &T| {
+            let name = if T::KIND == Node::KIND { &object.meta().name } else { object.node_name() };
+            Some(name.to_owned()).filter(|name| !name.is_empty())
+        };
+        let update = |node, apply: Apply| Self { kind: T::KIND, node, is_complete: false, error: None, apply };
+        match seen {
+            Seen::All(all) => {
+                Self { is_complete: true, ..update(None, Box::new(|cluster| *T::store(cluster) = Store::of(all))) }
+            }
+            Seen::Put(object) => update(node(&object), Box::new(|cluster| T::store(cluster).put(object))),
+            Seen::Removed(object) => update(node(&object), Box::new(move |cluster| T::store(cluster).remove(&object))),
+            Seen::Lost(error) => {
+                let refusal = (error.code() == Some(403)).then(|| error.to_string());
+                let mark_refused = move |cluster: &mut Snapshot| {
+                    // What was read once is kept: old knowledge is better than none.
+                    if let Some(why) = refusal.filter(|_| !T::store(cluster).is_read()) {
+                        T::store(cluster).knowledge = Knowledge::Refused(why);
+                    }
+                };
+                Self { error: Some(error), ..update(None, Box::new(mark_refused)) }
+            }
+        }
+    }
+
+    /// Makes the change in `cluster`.
+    pub fn apply(self, cluster: &mut Snapshot) {
+        (self.apply)(cluster);
+    }
+}
+
+/// The watches that feed a snapshot.
+pub struct Mirror {
+    api: Api,
+    watches: SelectAll<BoxStream<'static, Update>>,
+    /// For each kind, whether the snapshot is useless without it.
+    kinds: BTreeMap<&'static str, bool>,
+}
+
+impl Mirror {
+    /// A mirror of nothing yet.
+    pub fn new(api: &Api) -> Self {
+        Self { api: api.clone(), watches: SelectAll::new(), kinds: BTreeMap::new() }
+    }
+
+    /// Also mirrors `T`, without which nothing can be done.
+    #[must_use]
+    pub fn require<T: Kept>(self) -> Self {
+        self.add::<T>(true)
+    }
+
+    /// Also mirrors `T`, if we are allowed to. If not, its store says so and the server is not asked again.
+    #[must_use]
+    pub fn include<T: Kept>(self) -> Self {
+        self.add::<T>(false)
+    }
+
+    fn add<T: Kept>(mut self, required: bool) -> Self {
+        let recheck = Duration::from_secs(if required { 1 } else { 60 });
+        let scope = Scope { namespace: None, labels: None, keep: T::is_relevant, recheck };
+        let updates = watch::<T>(self.api.clone(), scope).map(Update::of).scan(false, move |was_refused, update| {
+            let is_refused = !required && update.error.as_ref().and_then(ApiError::code) == Some(403);
+            std::future::ready((!std::mem::replace(was_refused, is_refused)).then_some(update))
+        });
+        self.watches.push(updates.boxed());
+        self.kinds.insert(T::KIND.name, required);
+        self
+    }
+
+    /// The names of the kinds that are mirrored.
+    pub fn kinds(&self) -> impl Iterator<Item = &'static str> {
+        self.kinds.keys().copied()
+    }
+
+    /// The next update. It is safe to cancel.
+    pub async fn next(&mut self) -> Update {
+        match self.watches.next().await {
+            Some(update) => update,
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Reads every kind once.
+    pub async fn fill(&mut self) -> Result<Snapshot, ApiError> {
+        let mut cluster = Snapshot::default();
+        let mut attempts: BTreeMap<&str, u32> = self.kinds().map(|kind| (kind, 0)).collect();
+        while !attempts.is_empty() {
+            let update = self.next().await;
+            let kind = update.kind.name;
+            match (&update.error, attempts.get_mut(kind)) {
+                (Some(error), Some(tried)) if error.code() != Some(403) || self.kinds[kind] => {
+                    *tried += 1;
+                    if !error.is_transient() || error.code().is_none() || *tried >= MOST_ATTEMPTS {
+                        return Err(error.clone());
+                    }
+                }
+                _ => {
+                    attempts.remove(kind);
+                }
+            }
+            update.apply(&mut cluster);
+        }
+        Ok(cluster)
+    }
+}

@@ -1,0 +1,150 @@
+//! Runs probes on Kubernetes.
+
+mod job;
+mod lease;
+mod manifest;
+mod pods;
+
+use std::{
+    hash::{BuildHasher as _, RandomState},
+    sync::atomic::{AtomicU32, Ordering},
+    time::Duration,
+};
+
+use gpugate_checks::probe::{Obstacle, Outcome, Probe};
+use gpugate_model::{
+    keys,
+    object::{Node, Object, Pod},
+    policy::ProbeSpec,
+};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use self::{
+    lease::{Attempt, Lease},
+    manifest::Template,
+    pods::ProbePods,
+};
+use crate::{Access, Api, ApiError};
+
+const NEEDED: [Access; 5] = [
+    ("create", "batch", "jobs"),
+    ("delete", "batch", "jobs"),
+    ("list", "", "pods"),
+    ("watch", "", "pods"),
+    ("get", "", "pods/log"),
+];
+const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(8);
+
+/// Runs the probes of one run, in one namespace.
+pub struct Prober {
+    api: Api,
+    namespace: String,
+    template: Template,
+    pods: ProbePods,
+    jobs_created: AtomicU32,
+    /// What keeps every probe from running.
+    obstacle: Option<(Obstacle, String)>,
+}
+
+impl Prober {
+    /// Finds out, before anything is changed, whether probes will be allowed to run on a node like `sample`.
+    pub async fn new(api: &Api, settings: ProbeSpec, sample: &Node) -> Result<Self, ApiError> {
+        let namespace = settings.namespace.clone().unwrap_or_else(|| api.default_namespace().to_owned());
+        let run = format!("{:08x}", RandomState::new().hash_one(()) & 0xffff_ffff);
+        let mut template = Template { run, settings, never_preempts: true };
+        let obstacle = match api.forbidden(&NEEDED, Some(&namespace)).await?.as_slice() {
+            [] => rehearse(api, &namespace, &mut template, sample).await?,
+            missing => {
+                Some((Obstacle::Forbidden, format!("in namespace {namespace} you may not: {}", missing.join(", "))))
+            }
+        };
+        let pods = ProbePods::watch(api, &namespace, &template.run);
+        Ok(Self { api: api.clone(), namespace, template, pods, jobs_created: AtomicU32::new(0), obstacle })
+    }
+
+    /// The namespace of the probe pods.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// Whether nothing is known to keep probes from running.
+    pub fn can_run(&self) -> bool {
+        self.obstacle.is_none()
+    }
+
+    /// Runs `probes` on `node`, all at once, and removes their Jobs. Nothing of theirs is left long after `limit`.
+    pub(crate) async fn run(
+        &self,
+        node: &Node,
+        probes: Vec<Probe>,
+        limit: Instant,
+        cancel: &CancellationToken,
+    ) -> Vec<(Probe, Outcome)> {
+        let all = |obstacle, why: &str| vec![Outcome::NotRun(obstacle, why.to_owned()); probes.len()];
+        let jobs = || {
+            futures::future::join_all(probes.iter().map(async |probe| {
+                let name =
+                    format!("gpugate-{}-{}", self.template.run, self.jobs_created.fetch_add(1, Ordering::Relaxed));
+                self.run_job(&name, node, probe, limit, cancel).await
+            }))
+        };
+        let outcomes = match &self.obstacle {
+            Some((obstacle, why)) => all(*obstacle, why),
+            None => match Lease::acquire(&self.api, &self.namespace, node, &format!("gpugate-{}", self.template.run))
+                .await
+            {
+                Ok(Attempt::Held(lease)) => lease.hold_during(jobs()).await,
+                Ok(Attempt::Unavailable) => jobs().await,
+                Ok(Attempt::Taken(holder)) => all(Obstacle::Contended, &format!("{holder} holds its lease")),
+                Err(error) => all(obstacle(&error), &error.to_string()),
+            },
+        };
+        probes.into_iter().zip(outcomes).collect()
+    }
+
+    /// Waits a little for the pods of deleted Jobs to go, so that the next command finds their GPUs free.
+    pub(crate) async fn clean_up(&self) {
+        let gone = async {
+            if self.jobs_created.load(Ordering::Relaxed) > 0 {
+                // Quicker than the garbage collector, which does it if we may not.
+                let pods = self.api.collection(Pod::KIND, Some(&self.namespace));
+                let _ = pods.delete_labelled(&format!("{}={}", keys::PROBE_RUN, self.template.run)).await;
+            }
+            while self.pods.any_left() {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        };
+        let _ = tokio::time::timeout(CLEAN_UP_PATIENCE, gone).await;
+    }
+}
+
+/// Submits a probe pod as a dry run, since a Job hides what admission has against its pod.
+async fn rehearse(
+    api: &Api,
+    namespace: &str,
+    template: &mut Template,
+    node: &Node,
+) -> Result<Option<(Obstacle, String)>, ApiError> {
+    let pods = api.collection(Pod::KIND, Some(namespace));
+    loop {
+        let pod = template.pod(&format!("gpugate-{}", template.run), node, &["true".to_owned()]);
+        let Err(error) = pods.try_create(&pod).await else { return Ok(None) };
+        if error.is_missing_permission() {
+            template.never_preempts = false;
+            return Ok(None);
+        } else if template.never_preempts && error.to_string().contains(manifest::PRIORITY_CLASS) {
+            template.never_preempts = false;
+        } else {
+            return if error.code().is_some() { Ok(Some((obstacle(&error), error.to_string()))) } else { Err(error) };
+        }
+    }
+}
+
+fn obstacle(error: &ApiError) -> Obstacle {
+    match error.code() {
+        _ if error.is_missing_permission() => Obstacle::Forbidden,
+        Some(400 | 403 | 404 | 422) => Obstacle::Refused,
+        _ => Obstacle::Lost,
+    }
+}

@@ -1,0 +1,78 @@
+//! `--hold` and `--force`: a person's word in place of a test.
+
+use gpugate_checks::cluster;
+use gpugate_model::{
+    finding::{Cause, Observation, Status},
+    gate::{Action, State},
+    object::Node,
+    report::NodeResult,
+};
+
+use super::{
+    Args, consent,
+    desk::{Desk, admit},
+    plan,
+};
+use crate::{
+    exit::{Exit, Failure},
+    source::{self, Live},
+};
+
+pub(super) async fn run(
+    args: &Args,
+    Live { cluster, .. }: &Live,
+    mut desk: Desk,
+    action: Action,
+    reason: &str,
+) -> Result<Exit, Failure> {
+    let policy = desk.policy.spec.clone();
+    let selection = source::selection(&args.nodes, &args.common);
+    source::check_names(&selection, cluster, &policy)?;
+    let nodes: Vec<_> = selection.gpu_nodes(cluster, &policy).collect();
+    let needs_consent = |node: &Node| action == Action::Hold && consent::is_busy(node, cluster, &policy);
+    if args.dry_run {
+        let action = if action == Action::Hold { "hold it" } else { "release it untested" };
+        let step =
+            |(node, _): &(&Node, _)| plan::Step { name: node.name().to_owned(), action, busy: needs_consent(node) };
+        return plan::print(args.common.format(), Vec::new(), nodes.iter().map(step).collect());
+    }
+    let busy: Vec<&str> = nodes.iter().filter(|(node, _)| needs_consent(node)).map(|(node, _)| node.name()).collect();
+    consent::obtain(&busy, args.yes).await?;
+
+    let (user, mut results) = (desk.user.clone(), Vec::new());
+    for (node, gpus) in &nodes {
+        let mut result = NodeResult::new(node.name(), None);
+        result.accelerator = gpus.accelerator();
+        let written = desk.write(node.name(), cluster, |keeper, node, gpus| match action {
+            Action::Hold => Ok(keeper.withheld(node, gpus, &user, reason)),
+            Action::Force => Ok(keeper.forced(node, gpus, &user, reason)),
+        });
+        match written.await {
+            Ok(stored) => {
+                result.observations.push(notice(action, node.name()).evidence(format!("by {user}: {reason}")));
+                result.state = State::of(&stored.node);
+                if action == Action::Force {
+                    desk.account_for(&mut result, &stored.node, cluster);
+                }
+            }
+            Err(seen) => result.observations.push(seen),
+        }
+        results.push(result);
+    }
+    let none_found = cluster::node_count(results.len(), None);
+    args.suite.finish(&args.common, desk.report(results, none_found.as_slice()))
+}
+
+fn notice(action: Action, node: &str) -> Observation {
+    let (cause, message, advice) = match action {
+        Action::Hold => (
+            Cause::HeldByHand,
+            "no new pod will start on the node; those on it keep running",
+            "To test it and release it",
+        ),
+        Action::Force => {
+            (Cause::ReleasedByForce, "the node takes work without proof, until its next boot or test", "To test it")
+        }
+    };
+    Observation::new(cause, Status::Warn, message).remedy(advice, admit(node, ""))
+}

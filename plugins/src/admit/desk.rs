@@ -1,0 +1,142 @@
+//! Makes every write of `admit`, and keeps count of what they gained.
+
+use std::{cell::RefCell, collections::BTreeMap};
+
+use gpugate_engine::{Api, Written};
+use gpugate_model::{
+    finding::{Cause, Observation, Status},
+    gate::{Change, Decision, Gatekeeper, State, is_schedulable},
+    gpus::Gpus,
+    object::Node,
+    report::{Gain, NodeResult, Report},
+    snapshot::Snapshot,
+    text::shell_word,
+};
+use jiff::Timestamp;
+
+use crate::{
+    exit::Failure,
+    source::{Live, Policy},
+};
+
+pub(super) struct Desk {
+    api: Api,
+    pub(super) policy: Policy,
+    /// Who we are to the cluster.
+    pub(super) user: String,
+    uncordon: bool,
+    schedulable_before: u32,
+    /// Each node's schedulable GPUs, as of the start or of our last write.
+    schedulable: BTreeMap<String, u32>,
+}
+
+fn schedulable_gpus(node: &Node, gpus: &Gpus, policy: &Policy) -> u32 {
+    if !node.is_ready() || !is_schedulable(node, &policy.spec.hold) {
+        0
+    } else if gpus.offers_whole_gpus() {
+        gpus.devices()
+    } else {
+        gpus.physical().unwrap_or(u32::MAX).min(gpus.devices())
+    }
+}
+
+impl Desk {
+    pub(super) async fn open(live: &Live, policy: Policy, uncordon: bool) -> Result<Self, Failure> {
+        let gpu_nodes =
+            live.cluster.nodes.iter().filter_map(|node| Some((node, Gpus::of(node, &live.cluster, &policy.spec)?)));
+        let schedulable: BTreeMap<_, _> =
+            gpu_nodes.map(|(node, gpus)| (node.name().to_owned(), schedulable_gpus(node, &gpus, &policy))).collect();
+        let user = live.api.user().await?;
+        Ok(Self {
+            api: live.api.clone(),
+            policy,
+            user,
+            uncordon,
+            schedulable_before: schedulable.values().sum(),
+            schedulable,
+        })
+    }
+
+    pub(super) fn gatekeeper<'a>(&'a self, cluster: &'a Snapshot) -> Gatekeeper<'a> {
+        Gatekeeper::under(&self.policy.spec, cluster, Timestamp::now())
+    }
+
+    /// Stores what `change` makes of the node, in one patch. The error is a finding on the node.
+    pub(super) async fn write(
+        &mut self,
+        name: &str,
+        cluster: &Snapshot,
+        change: impl Fn(&Gatekeeper, &Node, &Gpus) -> Result<Decision, Change>,
+    ) -> Result<Decision, Observation> {
+        let (keeper, warnings) = (self.gatekeeper(cluster), RefCell::default());
+        let written = self.api.change_node(name, |node| {
+            let gpus = keeper.gpus(node).unwrap_or_default();
+            let mut decision = change(&keeper, node, &gpus)?;
+            if self.uncordon && keeper.standing(&decision.node, &gpus).trust.releases() {
+                decision.node.spec.unschedulable = false;
+            }
+            warnings.replace(decision.warnings);
+            Ok::<_, Change>(decision.node)
+        });
+        let (cause, message, evidence) = match written.await {
+            Ok(Written::Stored(node)) => {
+                let schedulable = schedulable_gpus(&node, &keeper.gpus(&node).unwrap_or_default(), &self.policy);
+                self.schedulable.insert(name.to_owned(), schedulable);
+                return Ok(Decision { node: *node, warnings: warnings.take() });
+            }
+            Ok(Written::Refused(change)) => (
+                Cause::NotRecorded,
+                "the result was discarded: it is not about the node as it is now",
+                format!("the node {change}"),
+            ),
+            Ok(Written::Gone) => {
+                (Cause::NodeMissing, "the node went away during the test", "it was deleted".to_owned())
+            }
+            Err(error) => (Cause::NotRecorded, "the node could not be changed", error.to_string()),
+        };
+        Err(Observation::new(cause, Status::Incomplete, message)
+            .evidence(evidence)
+            .remedy("Try again", admit(name, "")))
+    }
+
+    /// Adds to `result` the state that a write left its node in, and why a node that should be released is not.
+    pub(super) fn account_for(&self, result: &mut NodeResult, node: &Node, cluster: &Snapshot) {
+        result.state = State::of(node);
+        let keeper = self.gatekeeper(cluster);
+        let standing = keeper.standing(node, &keeper.gpus(node).unwrap_or_default());
+        if result.verdict() > Status::Warn {
+            return;
+        }
+        let seen = if !standing.trust.releases() {
+            let gates = [standing.failed, standing.missing].concat();
+            Observation::new(Cause::GateMissing, Status::Incomplete, "the node passed, but other gates have not")
+                .evidence(format!("waiting for: {}", gates.join(", ")))
+                .remedy("Have their owners open them, then admit it again", admit(node.name(), ""))
+        } else if node.spec.unschedulable {
+            Observation::new(
+                Cause::NodeCordoned,
+                Status::Incomplete,
+                "the node is released, but someone else has cordoned it",
+            )
+            .evidence("the cordon is not gpugate's, so it stays")
+            .remedy(
+                "Find out why it was cordoned; --uncordon lifts it, and so does",
+                format!("kubectl uncordon {}", shell_word(node.name())),
+            )
+        } else {
+            return;
+        };
+        result.observations.push(seen);
+    }
+
+    pub(super) fn report(self, results: Vec<NodeResult>, cluster: &[Observation]) -> Report {
+        let mut report = Report::new(results, cluster, self.policy.source);
+        report.schedulable_gpus =
+            Some(Gain { before: self.schedulable_before, after: self.schedulable.values().sum() });
+        report
+    }
+}
+
+pub(super) fn admit(node: &str, flags: &str) -> String {
+    format!("kubectl gpu admit {} {flags}", shell_word(node)).trim_end().to_owned()
+}

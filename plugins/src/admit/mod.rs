@@ -1,0 +1,104 @@
+//! `kubectl gpu admit`: verifies nodes, records their gates, and releases those that passed.
+
+mod by_hand;
+mod consent;
+mod desk;
+mod plan;
+mod tested;
+
+use std::process::ExitCode;
+
+use clap::{ArgGroup, Parser};
+use gpugate_engine::Access;
+use gpugate_model::{gate::Action, object::Deployment, policy::Suite, snapshot::Knowledge};
+
+use self::desk::Desk;
+use crate::{
+    exit::{Exit, Failure},
+    flags::{Common, HELP_TEMPLATE},
+    source::{self, Live, PolicyFile},
+    suite::SuiteFlags,
+};
+
+const NEEDED: [Access; 2] = [("get", "", "nodes"), ("patch", "", "nodes")];
+const LONGEST_REASON: usize = 1000;
+
+/// Verify GPU nodes, record their gates, and release those that passed.
+#[derive(Parser, Debug)]
+#[command(
+    name = "kubectl gpu admit",
+    bin_name = "kubectl gpu admit",
+    version,
+    help_template = HELP_TEMPLATE,
+    before_help = "Examples:
+  kubectl gpu admit gpu-17 gpu-18                       Test two nodes, and release them if they pass
+  kubectl gpu admit -l gpugate.dev/state=held           The same for every held node
+  kubectl gpu admit gpu-17 --hold --reason 'Xid 79'     Take a node out of service
+  kubectl gpu admit gpu-17 --force --reason 'demo day'  Release a node without proof",
+    after_help = "Exit status: 0 released, 1 a node failed, 2 bad usage or input, 3 incomplete or still held.",
+    group(ArgGroup::new("target").args(["nodes", "selector", "expect_nodes"]).required(true).multiple(true)),
+    group(ArgGroup::new("by_hand").args(["hold", "force"]).requires("reason").conflicts_with_all(["suite", "expect_nodes"]))
+)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+struct Args {
+    /// The nodes; or select them with -l
+    #[arg(value_name = "NODE")]
+    nodes: Vec<String>,
+    /// Take the nodes out of service, untested, until a person admits them
+    #[arg(long)]
+    hold: bool,
+    /// Release the nodes untested, until their next boot or test
+    #[arg(long)]
+    force: bool,
+    /// Why; it is recorded on the node, with who you are
+    #[arg(long, value_name = "TEXT", requires = "by_hand", value_parser = reason)]
+    reason: Option<String>,
+    /// Also lift someone else's cordon from a node that is released
+    #[arg(long, conflicts_with = "hold")]
+    uncordon: bool,
+    /// Do not ask before taking a busy node out of service
+    #[arg(short, long)]
+    yes: bool,
+    /// Print what would be done, and do nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    suite: SuiteFlags,
+}
+
+fn reason(text: &str) -> Result<String, String> {
+    let fits = (1..=LONGEST_REASON).contains(&text.trim().chars().count());
+    fits.then(|| text.trim().to_owned()).ok_or(format!("a reason has 1 to {LONGEST_REASON} characters"))
+}
+
+/// Runs the command.
+pub fn main() -> ExitCode {
+    crate::main(run)
+}
+
+async fn run(args: Args) -> Result<Exit, Failure> {
+    if args.suite.suite == Some(Suite::Quick) {
+        return Err(Failure::usage("the quick suite sets no gates, so it cannot admit a node"));
+    }
+    let policy_file = PolicyFile::read(&args.common)?;
+    let live = Live::read(&args.common, |mirror| source::for_checks(mirror).include::<Deployment>()).await?;
+    if let Knowledge::Refused(why) = &live.cluster.policies.knowledge {
+        return Err(Failure::incomplete(format!("cannot learn which gates the cluster requires: {why}")));
+    }
+    let forbidden = live.api.forbidden(&NEEDED, None).await?;
+    if !forbidden.is_empty() {
+        return Err(Failure::incomplete(format!(
+            "admit is forbidden to you: it needs permission to {}",
+            forbidden.join(" and ")
+        )));
+    }
+    let desk = Desk::open(&live, policy_file.on_top_of(&live.cluster), args.uncordon).await?;
+    match &args.reason {
+        Some(reason) => {
+            by_hand::run(&args, &live, desk, if args.hold { Action::Hold } else { Action::Force }, reason).await
+        }
+        None => tested::run(&args, live, desk).await,
+    }
+}

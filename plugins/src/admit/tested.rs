@@ -1,0 +1,216 @@
+//! The usual way in: out of service, tested, and back only on a pass.
+
+use std::collections::BTreeMap;
+
+use gpugate_engine::{Options, Prober, Verification};
+use gpugate_model::{
+    finding::{Cause, Observation, Status},
+    gate::{Gatekeeper, State, Trust, is_schedulable},
+    gpus::Gpus,
+    object::Node,
+    report::NodeResult,
+    snapshot::Snapshot,
+    text::abridge,
+};
+
+use super::{
+    Args, consent,
+    desk::{Desk, admit},
+    plan,
+};
+use crate::{
+    exit::{Exit, Failure},
+    output::note,
+    progress::Progress,
+    source::{self, Live},
+    suite::{Hooks, Prepared, cluster_findings},
+};
+
+/// How a node is tested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Approach {
+    /// It takes no work as it is.
+    AlreadyOut,
+    /// It takes work without proof, so it is taken out of service first.
+    Withhold,
+    /// It is proven, or has nothing to prove, so only a failure changes anything.
+    InService,
+}
+
+impl Approach {
+    fn of(node: &Node, gpus: &Gpus, desk: &Desk, cluster: &Snapshot) -> Self {
+        let trust = desk.gatekeeper(cluster).standing(node, gpus).trust;
+        let has_own_gates = desk.policy.spec.rules_for(node).suite.gates_for(gpus).next().is_some();
+        match (is_schedulable(node, &desk.policy.spec.hold), trust != Trust::Proven && has_own_gates) {
+            (false, _) => Self::AlreadyOut,
+            (true, true) => Self::Withhold,
+            (true, false) => Self::InService,
+        }
+    }
+
+    fn describe(self) -> &'static str {
+        match self {
+            Self::AlreadyOut => "test it, and release it if it passes",
+            Self::Withhold => "take it out of service, test it, and release it if it passes",
+            Self::InService => "test it in service, and take it out only if it fails",
+        }
+    }
+}
+
+struct Admission {
+    desk: Desk,
+    /// Whether probes can run at all. If not, nodes are left exactly as they are.
+    can_test: bool,
+    yes: bool,
+    /// The busy nodes that a person has agreed to take out of service.
+    agreed: Vec<String>,
+    /// Nodes that we took out of service and that have no result yet, as they were before.
+    withheld: BTreeMap<String, Node>,
+    /// Busy nodes in service that failed. They wait for a person's word.
+    awaiting_consent: Vec<String>,
+}
+
+pub(super) async fn run(args: &Args, live: Live, desk: Desk) -> Result<Exit, Failure> {
+    let policy = desk.policy.spec.clone();
+    let options = Options { trust_proof: true, ..args.suite.options(source::selection(&args.nodes, &args.common)) };
+    let prepared = Prepared::new(live, options, args.suite.probes(&args.common, &policy), &policy).await?;
+    let cluster = &prepared.live.cluster;
+    let step = |(node, gpus): (&Node, Gpus)| {
+        let approach = Approach::of(node, &gpus, &desk, cluster);
+        let busy = approach == Approach::Withhold && consent::is_busy(node, cluster, &policy);
+        plan::Step { name: node.name().to_owned(), action: approach.describe(), busy }
+    };
+    let steps: Vec<plan::Step> = prepared.options.selection.gpu_nodes(cluster, &policy).map(step).collect();
+    if args.dry_run {
+        return plan::print(args.common.format(), prepared.plan(&policy), steps);
+    }
+    let can_test = prepared.prober.as_ref().is_some_and(Prober::can_run);
+    let busy: Vec<&str> = steps.iter().filter(|step| step.busy && can_test).map(|step| step.name.as_str()).collect();
+    consent::obtain(&busy, args.yes).await?;
+
+    let agreed = busy.into_iter().map(str::to_owned).collect();
+    let mut admission =
+        Admission { desk, can_test, yes: args.yes, agreed, withheld: BTreeMap::new(), awaiting_consent: Vec::new() };
+    let ended = prepared.run(&policy, &mut admission).await;
+    let mut results = match ended.results {
+        Ok(results) => results,
+        Err(failure) => {
+            admission.restore(&ended.cluster).await;
+            return Err(failure);
+        }
+    };
+    admission.settle_busy_failures(&mut results, &ended.cluster).await;
+    let findings = cluster_findings(&ended.cluster, results.len(), args.suite.expect_nodes);
+    args.suite.finish(&args.common, admission.desk.report(results, &findings))
+}
+
+impl Admission {
+    fn may_withhold(&self, node: &Node, cluster: &Snapshot) -> bool {
+        self.yes
+            || self.agreed.iter().any(|name| name == node.name())
+            || !consent::is_busy(node, cluster, &self.desk.policy.spec)
+    }
+
+    /// Stores `result` on its node. Returns what the user should be warned of.
+    async fn record(&mut self, result: &mut NodeResult, cluster: &Snapshot) -> Vec<String> {
+        let user = self.desk.user.clone();
+        let change = |keeper: &Gatekeeper, node: &Node, gpus: &Gpus| keeper.with_result(node, gpus, result, &user);
+        match self.desk.write(&result.name, cluster, change).await {
+            Ok(stored) => {
+                self.desk.account_for(result, &stored.node, cluster);
+                return stored.warnings;
+            }
+            Err(seen) if result.observations.iter().all(|known| known.cause != Cause::NodeMissing) => {
+                result.observations.push(seen);
+            }
+            Err(_) => {}
+        }
+        Vec::new()
+    }
+
+    async fn settle_busy_failures(&mut self, results: &mut [NodeResult], cluster: &Snapshot) {
+        let names = std::mem::take(&mut self.awaiting_consent);
+        if !names.is_empty() {
+            note(format_args!("Failed while in service: {}.", abridge(&names, 5)));
+        }
+        let agreed = consent::obtain(&names.iter().map(String::as_str).collect::<Vec<_>>(), false).await.is_ok();
+        for result in results.iter_mut().filter(|result| names.contains(&result.name)) {
+            if agreed {
+                self.record(result, cluster).await.into_iter().for_each(note);
+            } else {
+                let seen = Observation::new(
+                    Cause::NotRecorded,
+                    Status::Incomplete,
+                    "the node failed, and is still in service",
+                )
+                .evidence("GPU pods run on it, and taking it out was not confirmed")
+                .remedy(
+                    "Take it out of service; its pods keep running",
+                    admit(&result.name, "--hold --yes --reason 'failed its test'"),
+                );
+                result.observations.push(seen);
+            }
+        }
+    }
+
+    /// Undoes our own holds on the nodes whose test was cut short.
+    async fn restore(&mut self, cluster: &Snapshot) {
+        let mut left: Vec<String> = Vec::new();
+        for (name, before) in std::mem::take(&mut self.withheld) {
+            // After one failure the cluster is probably away, and each further attempt would take as long.
+            let restored = left.is_empty() && {
+                let written = self
+                    .desk
+                    .write(&name, cluster, |keeper, node, gpus| Ok(keeper.restored(node, gpus, &before)))
+                    .await;
+                written.is_ok_and(|stored| is_schedulable(&stored.node, &self.desk.policy.spec.hold))
+            };
+            left.extend((!restored).then_some(name));
+        }
+        if let Some(first) = left.first() {
+            note(format_args!("Still out of service: {}. To finish: {}", abridge(&left, 10), admit(first, "")));
+        }
+    }
+}
+
+impl Hooks for Admission {
+    async fn before(&mut self, name: &str, run: &Verification, progress: &Progress) -> Result<(), Failure> {
+        let cluster = run.cluster();
+        let Some(node) = cluster.nodes.get(name) else { return Ok(()) };
+        let gpus = self.desk.gatekeeper(cluster).gpus(node).unwrap_or_default();
+        if !self.can_test
+            || Approach::of(node, &gpus, &self.desk, cluster) != Approach::Withhold
+            || !self.may_withhold(node, cluster)
+        {
+            return Ok(());
+        }
+        match self.desk.write(name, cluster, |keeper, node, gpus| Ok(keeper.withheld_for_test(node, gpus))).await {
+            Ok(stored) => {
+                stored.warnings.iter().for_each(|warning| progress.say(warning));
+                self.withheld.insert(name.to_owned(), node.clone());
+                Ok(())
+            }
+            // Its trial will say that it is gone.
+            Err(seen) if seen.cause == Cause::NodeMissing => Ok(()),
+            Err(seen) => {
+                Err(Failure::incomplete(format!("cannot take {name} out of service: {}", seen.evidence.join("; "))))
+            }
+        }
+    }
+
+    async fn after(&mut self, result: &mut NodeResult, run: &Verification, progress: &Progress) {
+        let cluster = run.cluster();
+        let node = cluster.nodes.get(&result.name);
+        let was_withheld = self.withheld.remove(&result.name).is_some();
+        result.state = node.and_then(State::of);
+        if !self.can_test {
+            return;
+        }
+        if let Some(node) =
+            node.filter(|node| !was_withheld && result.verdict() == Status::Fail && !self.may_withhold(node, cluster))
+        {
+            return self.awaiting_consent.push(node.name().to_owned());
+        }
+        self.record(result, cluster).await.iter().for_each(|warning| progress.say(warning));
+    }
+}

@@ -1,0 +1,5 @@
+//! `kubectl gpu admit`.
+
+fn main() -> std::process::ExitCode {
+    kubectl_gpu::admit::main()
+}

@@ -1,0 +1,5 @@
+//! `kubectl gpu gpus`.
+
+fn main() -> std::process::ExitCode {
+    kubectl_gpu::gpus::main()
+}

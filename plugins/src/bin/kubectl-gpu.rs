@@ -1,0 +1,5 @@
+//! `kubectl gpu`, which runs its siblings.
+
+fn main() -> std::process::ExitCode {
+    kubectl_gpu::dispatch::main()
+}

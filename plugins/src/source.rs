@@ -1,0 +1,107 @@
+//! Where a command's facts come from: a cluster or files, and a policy.
+
+use gpugate_engine::{Api, Mirror, Selection, files};
+use gpugate_model::{
+    gpus::Gpus,
+    object::{ClusterPolicy, DaemonSet, Node, NvidiaDriver, Pod, ResourceClaim, ResourceSlice, StorageClass},
+    policy::{GpuGatePolicy, PolicySpec},
+    snapshot::{Knowledge, Snapshot},
+    text::{abridge, closest},
+};
+
+use crate::{exit::Failure, flags::Common};
+
+/// A live cluster, read once and still watched.
+pub(crate) struct Live {
+    pub(crate) api: Api,
+    pub(crate) mirror: Mirror,
+    pub(crate) cluster: Snapshot,
+}
+
+impl Live {
+    /// Reads what is needed to count GPUs, and whatever `more` adds.
+    pub(crate) async fn read(common: &Common, more: fn(Mirror) -> Mirror) -> Result<Self, Failure> {
+        let api = common.cluster.connection().open().await?;
+        let mirror = Mirror::new(&api).require::<Node>().include::<Pod>().include::<GpuGatePolicy>();
+        let mirror = mirror
+            .include::<ResourceSlice>()
+            .include::<ResourceClaim>()
+            .include::<ClusterPolicy>()
+            .include::<NvidiaDriver>();
+        let mut mirror = more(mirror);
+        let cluster = mirror.fill().await?;
+        Ok(Self { api, mirror, cluster })
+    }
+}
+
+/// What the checks need besides.
+pub(crate) fn for_checks(mirror: Mirror) -> Mirror {
+    mirror.include::<DaemonSet>().include::<StorageClass>()
+}
+
+/// The policy file, if one is named. It is read first, so that a bad one fails before anything else happens.
+pub(crate) struct PolicyFile(Option<(PolicySpec, String)>);
+
+/// A policy, and where it came from.
+pub(crate) struct Policy {
+    pub(crate) spec: PolicySpec,
+    pub(crate) source: String,
+}
+
+impl PolicyFile {
+    pub(crate) fn read(common: &Common) -> Result<Self, Failure> {
+        let read =
+            |path: &std::path::PathBuf| files::read_policy(path).map(|spec| (spec, format!("file {}", path.display())));
+        Ok(Self(common.policy.as_ref().map(read).transpose()?))
+    }
+
+    /// The file, else the cluster's policy, else the defaults.
+    pub(crate) fn instead_of(self, cluster: &Snapshot) -> Policy {
+        let (spec, source) = self.0.unwrap_or_else(|| match (cluster.policy(), &cluster.policies.knowledge) {
+            (Some(policy), _) => (policy.spec.clone(), "the cluster's GpuGatePolicy".to_owned()),
+            (None, Knowledge::Refused(_)) => {
+                (PolicySpec::default(), "built-in defaults (reading the cluster's is forbidden)".to_owned())
+            }
+            (None, _) => (PolicySpec::default(), "built-in defaults".to_owned()),
+        });
+        Policy { spec, source }
+    }
+
+    /// The cluster's policy with the file's demands added.
+    pub(crate) fn on_top_of(self, cluster: &Snapshot) -> Policy {
+        match (self.0, cluster.policy()) {
+            (Some((file, source)), Some(policy)) => Policy {
+                spec: policy.spec.tightened_by(file),
+                source: format!("the cluster's GpuGatePolicy and {source}"),
+            },
+            (file, _) => Self(file).instead_of(cluster),
+        }
+    }
+}
+
+/// The nodes that `names` and `-l` select. kubectl prints names as `node/NAME`, so those are accepted too.
+pub(crate) fn selection(names: &[String], common: &Common) -> Selection {
+    let bare = |name: &String| name.strip_prefix("node/").or(name.strip_prefix("nodes/")).unwrap_or(name).to_owned();
+    Selection { names: names.iter().map(bare).collect(), labels: common.selector.clone().unwrap_or_default() }
+}
+
+/// Fails unless every node that is named exists and has GPUs.
+pub(crate) fn check_names(selection: &Selection, cluster: &Snapshot, policy: &PolicySpec) -> Result<(), Failure> {
+    let unknown: Vec<&String> = selection.names.iter().filter(|name| cluster.nodes.get(name).is_none()).collect();
+    if let Some(first) = unknown.first() {
+        let hint = closest(first, cluster.nodes.iter().map(Node::name)).map(|name| format!("; did you mean {name}?"));
+        return Err(Failure::incomplete(format!(
+            "node {} not found{}",
+            abridge(&unknown, 5),
+            hint.unwrap_or_default()
+        )));
+    }
+    let lacks_gpus =
+        |name: &&String| cluster.nodes.get(name).is_some_and(|node| Gpus::of(node, cluster, policy).is_none());
+    match selection.names.iter().filter(lacks_gpus).collect::<Vec<_>>().as_slice() {
+        [] => Ok(()),
+        names => {
+            Err(Failure::incomplete(format!("no GPU resource, label or instance type on node {}", abridge(names, 5))))
+        }
+    }
+}

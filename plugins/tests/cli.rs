@@ -1,0 +1,222 @@
+//! The commands as a user runs them, without a cluster.
+
+#![allow(clippy::unwrap_used, reason = "helpers of tests fail as tests do")]
+
+use std::{
+    io::Write as _,
+    net::TcpListener,
+    process::{Command, Stdio},
+};
+
+use serde_json::{Value, json};
+
+struct Ran {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+fn command(args: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-gpu"));
+    command.args(args.split(' ')).env_clear().env("KUBECONFIG", "no-such-file");
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+fn gpu(args: &str, input: &str) -> Ran {
+    let mut child = command(args).spawn().unwrap();
+    // A command that fails early does not read its input.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    Ran {
+        status: output.status.code().unwrap(),
+        out: String::from_utf8(output.stdout).unwrap(),
+        err: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+#[track_caller]
+fn assert_one_line(ran: &Ran, status: i32, cause: &str) {
+    assert_eq!((ran.status, ran.err.lines().count(), ran.out.as_str()), (status, 1, ""), "{}", ran.err);
+    assert!(ran.err.contains(cause), "{}", ran.err);
+}
+
+fn node(name: &str, pool: &str, gpus: u32) -> Value {
+    json!({
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {"node.kubernetes.io/instance-type": "p5.48xlarge", "example.com/pool": pool}},
+        "status": {"allocatable": {"nvidia.com/gpu": gpus}, "conditions": [{"type": "Ready", "status": "True"}]},
+    })
+}
+
+fn fleet() -> String {
+    let pod = json!({"kind": "Pod", "metadata": {"name": "job"}, "spec": {"nodeName": "a", "containers": [{"resources": {"limits": {"nvidia.com/gpu": 2}}}]}});
+    json!([node("a", "blue", 8), node("b", "green", 7), pod]).to_string()
+}
+
+#[test]
+fn gpus_prints_totals_per_accelerator_or_per_pool() {
+    let totals = "ACCELERATOR   NODES   TOTAL   FREE   USED   HELD   UNHEALTHY   MAX/POD\n\
+                  H100          2       16      13     2      0      1           7\n";
+    assert_eq!(gpu("gpus -f -", &fleet()).out, totals);
+    let per_pool =
+        gpu("gpus -f - --by example.com/pool -o jsonpath={.accelerators[*].group}:{.accelerators[*].free}", &fleet());
+    assert_eq!(per_pool.out, "blue green:6 7");
+}
+
+#[test]
+fn the_inventory_has_the_fields_of_the_contract() {
+    let inventory: Value =
+        serde_json::from_str(&gpu("-f - gpus -o json -l example.com/pool=blue", &fleet()).out).unwrap();
+    assert_eq!((&inventory["apiVersion"], &inventory["kind"]), (&json!("gpugate.dev/v1"), &json!("Inventory")));
+    let expected = json!({"name": "a", "model": "H100", "accelerator": "H100", "physicalGpus": 8, "allocatable": 8, "free": 6,
+        "sharing": "none", "nvswitch": true, "driverMode": "pre-installed", "state": null});
+    for (field, value) in expected.as_object().unwrap() {
+        assert_eq!(inventory["nodes"][0].get(field), Some(value), "{field}");
+    }
+    assert_eq!(
+        serde_saphyr::from_str::<Value>(&gpu("gpus -f - -o yaml -l example.com/pool=blue", &fleet()).out).unwrap(),
+        inventory
+    );
+}
+
+#[test]
+fn a_request_exits_with_1_if_it_cannot_run() {
+    for (request, status, words) in
+        [("h100:7", 0, "can run"), ("H100:8", 1, "busy"), ("H100:9", 1, "quantity"), ("H200:1", 1, "name")]
+    {
+        let ran = gpu(&format!("gpus {request} -f -"), &fleet());
+        assert!(ran.status == status && ran.out.contains(words), "{}", ran.out);
+    }
+    assert_eq!(gpu("gpus H100:0 -f -", &fleet()).status, 2);
+}
+
+#[test]
+fn each_scheduler_gets_the_name_in_its_own_form() {
+    let cases = [
+        ("skypilot", "  accelerators: H100:8"),
+        ("skypilot", "#   kubectl label node --overwrite a b skypilot.co/accelerator=h100"),
+        ("kueue", r#"    gpugate.dev/accelerator: "H100""#),
+        ("runai", r#"labelValue: "H100""#),
+        ("slurm", "NodeName=a,b Gres=gpu:h100:8"),
+        ("karpenter", "        - {key: readiness.k8s.io/gpugate, effect: NoSchedule}"),
+        ("cluster-autoscaler", "k8s.io/cluster-autoscaler/node-template/resources/nvidia.com/gpu=8"),
+        ("cluster-autoscaler nvidia-l4:2", "k8s.io/cluster-autoscaler/node-template/label/gpugate.dev/accelerator=L4"),
+    ];
+    for (scheduler, line) in cases {
+        let ran = gpu(&format!("gpus -f - --for {scheduler}"), &fleet());
+        assert!(ran.status == 0 && ran.out.lines().any(|own| own == line), "{}", ran.out);
+    }
+}
+
+#[test]
+fn verify_judges_files_and_groups_findings() {
+    let nodes = json!([node("a", "blue", 8), node("b", "blue", 7), node("c", "blue", 9)]).to_string();
+    let ran = gpu("verify --suite quick -f - -o json", &nodes);
+    let report: Value = serde_json::from_str(&ran.out).unwrap();
+    assert_eq!(
+        (ran.status, &report["kind"], &report["verdict"], &report["nodes"][0]["verdict"]),
+        (1, &json!("Report"), &json!("fail"), &json!("pass"))
+    );
+    let finding = &report["findings"][0];
+    assert_eq!((&finding["cause"], &finding["nodes"]), (&json!("gpu-count-mismatch"), &json!(["b", "c"])));
+    assert_eq!(gpu("verify node/a --suite quick -f -", &nodes).status, 0);
+    assert_eq!(gpu("verify a --suite quick -f - --expect-nodes 2", &nodes).status, 1);
+    assert_eq!(gpu("verify -l example.com/pool=none --suite quick -f -", &nodes).status, 3);
+}
+
+#[test]
+fn a_warning_fails_only_on_request() {
+    let objects = json!([node("a", "blue", 8), {"kind": "StorageClassList"}]).to_string();
+    assert_eq!(gpu("verify --suite quick -f -", &objects).status, 0);
+    assert_eq!(gpu("verify --suite quick -f - --fail-on warn", &objects).status, 1);
+}
+
+fn broken_fleet() -> String {
+    let conditions = ["NebiusGPUError", "KernelDeadlock", "NebiusMaintenanceScheduled", "Other"];
+    let broken = (0..1000_u32).zip(conditions.iter().cycle()).map(|(number, condition)| {
+        let mut node = node(&format!("gpu-{number}"), "blue", number % 9);
+        node["status"]["conditions"] =
+            json!([{"type": "Ready", "status": number % 7 != 0}, {"type": condition, "status": "True"}]);
+        node
+    });
+    broken.collect::<Value>().to_string()
+}
+
+#[test]
+fn the_summary_of_a_thousand_nodes_fits_a_screen() {
+    let ran = gpu("verify --suite quick -f -", &broken_fleet());
+    assert!(ran.out.lines().count() <= 36 && ran.out.lines().all(|line| line.len() < 160), "{}", ran.out);
+    let findings =
+        ran.out.lines().skip(1).filter(|line| line.starts_with("FAIL ") || line.starts_with("WARN ")).count();
+    assert_eq!((findings, ran.out.matches("\n    kubectl ").count()), (6, 6), "{}", ran.out);
+}
+
+#[test]
+fn a_closed_pipe_changes_nothing() {
+    let mut child = command("verify --suite quick -f - -o json").spawn().unwrap();
+    drop(child.stdout.take());
+    child.stdin.take().unwrap().write_all(broken_fleet().as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(1), Vec::new()));
+}
+
+#[test]
+fn text_from_a_node_stays_text() {
+    let nodes = node("a; reboot\u{1b}]0;x\u{7}", "blue", 7).to_string();
+    let verified = gpu("verify --suite quick -f -", &nodes).out;
+    assert!(verified.contains("kubectl debug node/'a; reboot"), "{verified}");
+    assert!(!(verified + &gpu("gpus -f - -o wide", &nodes).out).contains(['\u{1b}', '\u{7}']));
+}
+
+#[test]
+fn bad_input_gets_one_line_and_its_exit_status() {
+    let policy = "apiVersion: gpugate.dev/v1alpha1\nkind: GpuGatePolicy\nspec: {stabilty: 1m}";
+    let cases = [
+        ("gpus -f missing.yaml", "", 2, "missing.yaml: No such file"),
+        ("gpus -f -", "kind: [", 2, "standard input: not valid YAML"),
+        ("gpus -f -", "kind: NodeList", 3, "no GPU node found"),
+        ("verify --policy -", policy, 2, "spec.stabilty: unknown field"),
+        ("verify -f -", &fleet(), 2, "add --suite quick"),
+        ("verify aa --suite quick -f -", &fleet(), 3, "node aa not found; did you mean a?"),
+        ("admit a --suite quick", "", 2, "sets no gates"),
+        ("gpus", "", 3, "no cluster is configured"),
+        ("gpus --kubeconfig missing", "", 2, "cannot use the kubeconfig"),
+        ("verfy", "", 2, "did you mean verify?"),
+    ];
+    for (args, input, status, cause) in cases {
+        assert_one_line(&gpu(args, input), status, cause);
+    }
+}
+
+#[test]
+fn a_cluster_that_refuses_or_never_answers_is_incomplete() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent.local_addr().unwrap();
+    assert_one_line(
+        &gpu(&format!("verify --server http://{address} --request-timeout 1"), ""),
+        3,
+        "no answer within 1s",
+    );
+    drop(silent);
+    for command in ["gpus", "verify", "admit a"] {
+        assert_one_line(&gpu(&format!("{command} --server http://{address}"), ""), 3, "Connection refused");
+    }
+}
+
+#[test]
+fn admit_needs_nodes_and_a_reason_for_an_override() {
+    for args in
+        ["admit", "admit a --force", "admit a --hold", "admit a --reason why", "admit a --hold --force --reason why"]
+    {
+        assert_eq!(gpu(args, "").status, 2, "{args}");
+    }
+}
+
+#[test]
+fn every_help_opens_with_examples() {
+    for args in ["--help", "gpus --help", "help verify", "--context admit admit -h"] {
+        let ran = gpu(args, "");
+        assert_eq!((ran.status, ran.out.lines().nth(2)), (0, Some("Examples:")), "{args}: {}", ran.out);
+    }
+}
