@@ -1,0 +1,70 @@
+//! `/mutate` and `/validate`.
+
+mod review;
+mod rules;
+
+use std::{sync::Arc, time::Instant};
+
+use axum::{
+    Json, Router,
+    body::{Body, to_bytes},
+    http::{HeaderMap, StatusCode, header::CONTENT_LENGTH},
+    routing::post,
+};
+use gpugate_model::gate::Gatekeeper;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use self::review::{Answer, Request};
+use crate::{cache::Cache, metrics::Metrics, server::CLIENT_PATIENCE};
+
+/// An update carries the object twice, and the API server accepts objects of up to 3 MiB.
+pub const MOST_BYTES: usize = 8 << 20;
+
+type Rule = fn(&Gatekeeper, &Request) -> Result<Answer, serde_json::Error>;
+type Refusal = (StatusCode, String);
+
+/// The routes, apart from any listener.
+pub fn router(cache: &Arc<Cache>, metrics: &Arc<Metrics>) -> Router {
+    let route = |name: &'static str, rule: Rule| {
+        let (cache, metrics) = (Arc::clone(cache), Arc::clone(metrics));
+        post(async move |headers: HeaderMap, body: Body| {
+            answer(name, rule, &read(&headers, body).await?, &cache, &metrics).map(Json)
+        })
+    };
+    Router::new()
+        .route("/mutate", route("mutate", rules::mutate))
+        .route("/validate", route("validate", rules::validate))
+}
+
+async fn read(headers: &HeaderMap, body: Body) -> Result<axum::body::Bytes, Refusal> {
+    let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("a review has at most {} MiB\n", MOST_BYTES >> 20));
+    let announced = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    if announced > Some(MOST_BYTES) {
+        return Err(too_large());
+    }
+    match tokio::time::timeout(CLIENT_PATIENCE, to_bytes(body, MOST_BYTES)).await {
+        Ok(bytes) => bytes.map_err(|_| too_large()),
+        Err(_) => Err((StatusCode::REQUEST_TIMEOUT, "the review did not arrive in time\n".to_owned())),
+    }
+}
+
+fn answer(route: &'static str, rule: Rule, body: &[u8], cache: &Cache, metrics: &Metrics) -> Result<Value, Refusal> {
+    let started = Instant::now();
+    let request = Request::parse(body)
+        .map_err(|error| (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {error}\n")))?;
+    let cluster =
+        cache.read().ok_or((StatusCode::SERVICE_UNAVAILABLE, "the cluster has not been read yet\n".to_owned()))?;
+    let answer = Gatekeeper::of(&cluster, Timestamp::now())
+        .map_or_else(|| Ok(Answer::default()), |keeper| rule(&keeper, &request));
+    drop(cluster);
+    // An object that we cannot read must not be kept out of the cluster by us.
+    let answer = answer.unwrap_or_else(|error| {
+        Answer::warning(format!("gpugate cannot read this object, and has let it pass: {error}"))
+    });
+    if let Some(why) = &answer.denial {
+        tracing::info!(kind = request.kind(), name = request.name, user = request.user(), why, "denied");
+    }
+    metrics.count_review(route, request.kind(), answer.decision(), started.elapsed());
+    Ok(answer.into_review(&request))
+}

@@ -1,0 +1,25 @@
+//! The plain HTTP routes, for the kubelet and Prometheus.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    http::{StatusCode, header::CONTENT_TYPE},
+    routing::get,
+};
+
+use crate::{cache::Cache, metrics::Metrics};
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub(crate) fn router(cache: &Arc<Cache>, metrics: &Arc<Metrics>) -> Router {
+    let (cache, metrics) = (Arc::clone(cache), Arc::clone(metrics));
+    let ready = async move || match cache.read() {
+        Some(_) => (StatusCode::OK, "ok\n"),
+        None => (StatusCode::SERVICE_UNAVAILABLE, "the cluster has not been read yet\n"),
+    };
+    Router::new()
+        .route("/livez", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], metrics.render())))
+}

@@ -1,0 +1,5 @@
+//! `gpugate-webhook`.
+
+fn main() -> std::process::ExitCode {
+    gpugate_webhook::main()
+}
