@@ -1,0 +1,195 @@
+//! The lab, as a test wants it.
+
+use std::{
+    ops::{Deref, DerefMut},
+    process::{Child, Stdio},
+};
+
+use gpugate_lab::{Lab, Scenario};
+use serde_json::{Value, json};
+
+pub(crate) const RESTRICTED: &str = "gpugate.node-restriction.kubernetes.io";
+
+pub(crate) struct Cluster(Lab);
+
+impl Deref for Cluster {
+    type Target = Lab;
+
+    fn deref(&self) -> &Lab {
+        &self.0
+    }
+}
+
+impl DerefMut for Cluster {
+    fn deref_mut(&mut self) -> &mut Lab {
+        &mut self.0
+    }
+}
+
+/// A command that has been started.
+pub(crate) struct Started(Child);
+
+/// A command that has ended.
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) status: Option<i32>,
+    pub(crate) out: String,
+    pub(crate) err: String,
+}
+
+impl Cluster {
+    pub(crate) fn start(scenario: &str) -> Self {
+        Self(Lab::start(&Scenario::parse(scenario).unwrap()).unwrap())
+    }
+
+    /// Starts kubectl with `args`, which are split at spaces.
+    pub(crate) fn spawn(&self, args: &str) -> Started {
+        Started(
+            self.command("kubectl")
+                .args(args.split(' '))
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        )
+    }
+
+    pub(crate) fn kubectl(&self, args: &str) -> Ran {
+        self.spawn(args).end()
+    }
+
+    /// Runs `kubectl gpu` with a short window, for its report.
+    pub(crate) fn report(&self, args: &str) -> Ran {
+        self.kubectl(&format!("gpu {args} --stability 1s -o json"))
+    }
+
+    pub(crate) fn get(&self, path: &str) -> Value {
+        self.block_on(self.client().get(path)).unwrap()
+    }
+
+    pub(crate) fn node(&self, name: &str) -> Value {
+        self.get(&format!("/api/v1/nodes/{name}"))
+    }
+
+    pub(crate) fn pod(&self, name: &str) -> Value {
+        self.get(&format!("/api/v1/namespaces/default/pods/{name}"))
+    }
+
+    pub(crate) fn state(&self, node: &str) -> String {
+        state(&self.node(node))
+    }
+
+    pub(crate) fn record(&self, node: &str) -> Value {
+        serde_json::from_str(self.node(node)["metadata"]["annotations"]["gpugate.dev/record"].as_str().unwrap())
+            .unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn until(&self, what: &str, mut condition: impl FnMut() -> bool) {
+        self.wait_until(what, || Ok(condition())).unwrap();
+    }
+
+    /// Creates a pod that asks for `gpus` on a node with these labels.
+    pub(crate) fn submit(&self, name: &str, selector: &Value, gpus: u32) -> Value {
+        let container = json!({"name": "main", "image": "lab.invalid/work", "resources": {"limits": {"nvidia.com/gpu": gpus.to_string()}}});
+        let pod = json!({"metadata": {"name": name}, "spec": {"nodeSelector": selector, "containers": [container]}});
+        self.block_on(self.client().create("/api/v1/namespaces/default/pods", &pod)).unwrap()
+    }
+
+    /// Runs a pod called `work-on-NODE`.
+    pub(crate) fn occupy(&self, node: &str, gpus: u32) {
+        let name = format!("work-on-{node}");
+        self.submit(&name, &json!({"kubernetes.io/hostname": node}), gpus);
+        self.until("the work to run", || self.pod(&name)["status"]["phase"] == "Running");
+    }
+
+    pub(crate) fn probe_pods(&self) -> Vec<Value> {
+        self.list("/api/v1/pods?labelSelector=gpugate.dev/probe-run").unwrap()
+    }
+
+    pub(crate) fn await_probe_on(&self, node: &str) {
+        self.until("a probe to run", || {
+            self.probe_pods().iter().any(|pod| pod["spec"]["nodeName"] == node && pod["status"]["phase"] == "Running")
+        });
+    }
+
+    /// The names of the Jobs, pods and leases of probes that still exist.
+    pub(crate) fn leftovers(&self) -> Vec<Value> {
+        let collections = ["/apis/batch/v1/jobs", "/api/v1/pods", "/apis/coordination.k8s.io/v1/leases"];
+        let ours = collections.iter().flat_map(|path| {
+            self.list(&format!("{path}?labelSelector=app.kubernetes.io/managed-by%3Dgpugate")).unwrap()
+        });
+        ours.map(|object| object["metadata"]["name"].clone()).collect()
+    }
+}
+
+/// The state label, then each taint that Kubernetes did not put there itself, then `cordon` if there is one.
+pub(crate) fn state(node: &Value) -> String {
+    let taints = node["spec"]["taints"].as_array().into_iter().flatten().filter_map(|taint| taint["key"].as_str());
+    let label = node["metadata"]["labels"]["gpugate.dev/state"].as_str().unwrap_or("-");
+    let parts = [label].into_iter().chain(taints.filter(|key| !key.starts_with("node.")));
+    parts.chain((node["spec"]["unschedulable"] == true).then_some("cordon")).collect::<Vec<_>>().join(" ")
+}
+
+impl Started {
+    pub(crate) fn signal(&self, name: &str) {
+        assert!(
+            std::process::Command::new("/bin/sh")
+                .args(["-c", &format!("kill -{name} {}", self.0.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    pub(crate) fn end(self) -> Ran {
+        let output = self.0.wait_with_output().unwrap();
+        Ran {
+            status: output.status.code(),
+            out: String::from_utf8(output.stdout).unwrap(),
+            err: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub(crate) fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}\n{}", self.out, self.err);
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn says(self, words: &str) -> Self {
+        assert!(self.out.contains(words) || self.err.contains(words), "no {words:?} in\n{}\n{}", self.out, self.err);
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+
+    #[track_caller]
+    pub(crate) fn node(&self, name: &str) -> Value {
+        self.json()["nodes"].as_array().unwrap().iter().find(|node| node["name"] == name).unwrap().clone()
+    }
+
+    /// Asserts each node's verdict, followed by the causes of the findings that name it.
+    #[track_caller]
+    pub(crate) fn finds(self, expected: &[(&str, &str)]) -> Self {
+        let report = self.json();
+        for (name, outcome) in expected {
+            let findings = report["findings"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|finding| finding["nodes"].as_array().unwrap().contains(&json!(name)));
+            let mut causes: Vec<&str> = findings.map(|finding| finding["cause"].as_str().unwrap()).collect();
+            causes.sort_unstable();
+            let found = format!("{} {}", self.node(name)["verdict"].as_str().unwrap(), causes.join(" "));
+            assert_eq!(found.trim_end(), *outcome, "{name}: {}", report["findings"]);
+        }
+        self
+    }
+}

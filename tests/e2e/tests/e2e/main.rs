@@ -1,0 +1,10 @@
+//! The plugins and the webhook on a real control plane, through the real kubectl and Helm.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests fail as tests do")]
+
+mod access;
+mod admit;
+mod cluster;
+mod gate;
+mod hardware;
+mod verify;

@@ -1,0 +1,92 @@
+# The kinds of machine that a scenario can name.
+#
+# labels       what the kubelet registers with
+# cloudLabels  what the cloud controller manager adds a moment later
+# stack        what brings up the GPUs: a managed image, the GPU Operator, its DRA driver, or AMD's plugin
+# fabric       whether nvidia-smi reports a fabric; if not, it reads N/A
+cpu:
+  stack: none
+nebius-h100-8:
+  product: NVIDIA H100 80GB HBM3
+  gpus: 8
+  memoryMib: 81559
+  fabric: true
+  stack: managed
+  labels:
+    nebius.com/gpu-name: H100
+    nebius.com/resource-preset: 8gpu-128vcpu-1600gb
+    nebius.com/node-group-id: mk8snodegroup-h100
+    nebius.com/driverful: "true"
+    nebius.com/drivers-preset: cuda13.0
+    nebius.com/nvidia_driver_version: 580.95.05
+    nvidia.com/gpu.deploy.operands: "false"
+  cloudLabels: {node.kubernetes.io/instance-type: gpu-h100-sxm}
+nebius-h100-1:
+  product: NVIDIA H100 80GB HBM3
+  gpus: 1
+  memoryMib: 81559
+  stack: managed
+  labels:
+    nebius.com/gpu-name: H100
+    nebius.com/resource-preset: 1gpu-16vcpu-200gb
+    nebius.com/node-group-id: mk8snodegroup-small
+    nebius.com/driverful: "true"
+    nvidia.com/gpu.deploy.operands: "false"
+  cloudLabels: {node.kubernetes.io/instance-type: gpu-h100-sxm}
+nebius-rtx-8:
+  product: NVIDIA RTX PRO 6000 Blackwell Server Edition
+  gpus: 8
+  memoryMib: 97887
+  stack: operator
+  labels:
+    nebius.com/gpu-name: RTX6000
+    nebius.com/resource-preset: 8gpu-192vcpu-1744gb
+    nebius.com/node-group-id: mk8snodegroup-rtx
+  cloudLabels: {node.kubernetes.io/instance-type: gpu-rtx6000}
+nebius-b200-8-driverless:
+  product: NVIDIA B200
+  gpus: 8
+  memoryMib: 183359
+  fabric: true
+  stack: operator
+  labels:
+    nebius.com/gpu-name: B200
+    nebius.com/resource-preset: 8gpu-160vcpu-1792gb
+    nebius.com/node-group-id: mk8snodegroup-b200
+  cloudLabels: {node.kubernetes.io/instance-type: gpu-b200-sxm}
+aws-l40s-4:
+  product: NVIDIA L40S
+  gpus: 4
+  memoryMib: 46068
+  stack: operator
+  cloudLabels: {node.kubernetes.io/instance-type: g6e.12xlarge}
+metal-h200-8:
+  product: NVIDIA H200
+  gpus: 8
+  memoryMib: 143771
+  fabric: true
+  stack: operator
+metal-a100-2:
+  product: NVIDIA A100 80GB PCIe
+  gpus: 2
+  memoryMib: 81920
+  stack: operator
+metal-t4-2:
+  product: Tesla T4
+  gpus: 2
+  memoryMib: 15360
+  stack: operator
+metal-l4-2-dra:
+  product: NVIDIA L4
+  gpus: 2
+  memoryMib: 23034
+  stack: dra
+  labels:
+    nvidia.com/gpu.deploy.device-plugin: "false"
+    nvidia.com/dra-kubelet-plugin: "true"
+oci-mi300x-8:
+  product: AMD Instinct MI300X OAM
+  gpus: 8
+  stack: amd
+  labels: {amd.com/gpu: "true"}
+  cloudLabels: {node.kubernetes.io/instance-type: BM.GPU.MI300X.8}

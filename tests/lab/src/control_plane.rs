@@ -1,0 +1,142 @@
+//! etcd, the API server, the scheduler and the controller manager.
+
+use std::{
+    hash::{BuildHasher as _, RandomState},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context as _, bail};
+use serde_json::json;
+use tokio::runtime::Runtime;
+
+use crate::{
+    Client, paths,
+    process::{Process, free_ports, wait_for},
+};
+
+pub(crate) struct ControlPlane {
+    pub(crate) client: Client,
+    folder: PathBuf,
+    port: u16,
+    api_server_args: Vec<String>,
+    // In the order in which they are stopped.
+    _controllers: [Process; 2],
+    api_server: Option<Process>,
+    _etcd: Process,
+}
+
+fn start(folder: &Path, program: &str, args: &[String]) -> anyhow::Result<Process> {
+    Process::start(
+        Process::command(paths::tools()?.join(program)).args(args).current_dir(folder),
+        &folder.join(format!("{program}.log")),
+    )
+}
+
+fn words(flags: &str) -> Vec<String> {
+    flags.split_whitespace().map(str::to_owned).collect()
+}
+
+impl ControlPlane {
+    /// Starts everything with its files in `folder`, and writes `folder/kubeconfig`.
+    pub(crate) fn start(folder: &Path, runtime: &Runtime, admission_policies: bool) -> anyhow::Result<Self> {
+        // Another program can take a port between our finding it and the server's binding it.
+        Self::try_start(folder, runtime, admission_policies)
+            .or_else(|_| Self::try_start(folder, runtime, admission_policies))
+    }
+
+    fn try_start(folder: &Path, runtime: &Runtime, admission_policies: bool) -> anyhow::Result<Self> {
+        let [etcd_port, peer_port, port] = free_ports()?;
+        let (etcd_url, peer_url) = (format!("http://127.0.0.1:{etcd_port}"), format!("http://127.0.0.1:{peer_port}"));
+        let etcd = start(
+            folder,
+            "etcd",
+            &words(&format!(
+                "--data-dir etcd-{etcd_port} --unsafe-no-fsync --listen-client-urls {etcd_url} --advertise-client-urls {etcd_url} \
+             --listen-peer-urls {peer_url} --initial-advertise-peer-urls {peer_url} --initial-cluster default={peer_url}"
+            )),
+        )?;
+
+        let token = format!("{:x}{:x}", RandomState::new().hash_one(1), RandomState::new().hash_one(2));
+        let signing_key = rcgen::KeyPair::generate()?;
+        std::fs::write(folder.join("tokens.csv"), format!("{token},lab-admin,1,system:masters\n"))?;
+        std::fs::write(folder.join("accounts.key"), signing_key.serialize_pem())?;
+        std::fs::write(folder.join("accounts.pub"), signing_key.public_key_pem())?;
+        let mut api_server_args = words(&format!(
+            "--etcd-servers {etcd_url} --cert-dir certs --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {port} \
+             --endpoint-reconciler-type none --service-cluster-ip-range 10.96.0.0/24 --token-auth-file tokens.csv \
+             --service-account-issuer https://lab.invalid --service-account-key-file accounts.pub \
+             --service-account-signing-key-file accounts.key --authorization-mode Node,RBAC \
+             --enable-admission-plugins NodeRestriction --kubelet-preferred-address-types InternalIP"
+        ));
+        if admission_policies {
+            api_server_args.extend(words("--feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true"));
+        }
+        let mut api_server = start(folder, "kube-apiserver", &api_server_args)?;
+        write_kubeconfig(folder, port, "kubeconfig", &token)?;
+        let client = await_ready(&mut api_server, folder, runtime)?;
+
+        let common = words(
+            "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps 500 --kube-api-burst 1000",
+        );
+        let controllers =
+            [start(folder, "kube-scheduler", &common)?, start(folder, "kube-controller-manager", &common)?];
+        // No pod can be created in a namespace before its service account.
+        let account = || runtime.block_on(client.get("/api/v1/namespaces/default/serviceaccounts/default")).ok();
+        wait_for("the controller manager", || Ok(account()))?;
+        Ok(Self {
+            client,
+            folder: folder.to_owned(),
+            port,
+            api_server_args,
+            _controllers: controllers,
+            api_server: Some(api_server),
+            _etcd: etcd,
+        })
+    }
+
+    /// Writes a kubeconfig called `name`, for the holder of `token`.
+    pub(crate) fn kubeconfig_for(&self, name: &str, token: &str) -> anyhow::Result<PathBuf> {
+        write_kubeconfig(&self.folder, self.port, name, token)
+    }
+
+    /// Kills the API server, and waits for a new one on the same port.
+    pub(crate) fn restart_api_server(&mut self, runtime: &Runtime) -> anyhow::Result<()> {
+        self.api_server = None;
+        let api_server = self.api_server.insert(start(&self.folder, "kube-apiserver", &self.api_server_args)?);
+        await_ready(api_server, &self.folder, runtime).map(drop)
+    }
+}
+
+fn write_kubeconfig(folder: &Path, port: u16, name: &str, token: &str) -> anyhow::Result<PathBuf> {
+    let cluster = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": folder.join("certs/apiserver.crt")});
+    let kubeconfig = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "lab",
+        "clusters": [{"name": "lab", "cluster": cluster}],
+        "users": [{"name": "lab", "user": {"token": token}}],
+        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+    });
+    let path = folder.join(name);
+    std::fs::write(&path, kubeconfig.to_string())?;
+    Ok(path)
+}
+
+fn await_ready(api_server: &mut Process, folder: &Path, runtime: &Runtime) -> anyhow::Result<Client> {
+    let connect = async || {
+        let kubeconfig = kube::config::Kubeconfig::read_from(folder.join("kubeconfig"))?;
+        let mut config =
+            kube::Config::from_custom_kubeconfig(kubeconfig, &kube::config::KubeConfigOptions::default()).await?;
+        (config.proxy_url, config.default_retry) = (None, false);
+        let client = Client::new(kube::Client::try_from(config)?);
+        client.get("/readyz").await?;
+        anyhow::Ok(client)
+    };
+    wait_for("the API server", || {
+        if api_server.ended().is_some() {
+            let log = std::fs::read_to_string(folder.join("kube-apiserver.log"))?;
+            bail!("the API server has ended: {}", log.lines().last().context("it logged nothing")?);
+        }
+        Ok(runtime.block_on(connect()).ok())
+    })
+}

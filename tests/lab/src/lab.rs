@@ -1,0 +1,244 @@
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+    process::{Child, Command as Program, Stdio},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use anyhow::{Context as _, ensure};
+use futures::StreamExt as _;
+use kube::runtime::watcher::{self, watcher};
+use serde_json::Value;
+use tokio::{
+    runtime::Runtime,
+    sync::{mpsc, oneshot},
+};
+
+use crate::{
+    Client, Fault, Scenario,
+    control_plane::ControlPlane,
+    log_server,
+    node::{Command, Kubelet, Message, Surroundings},
+    paths,
+    process::{janitor, wait_for},
+    scenario::NodePlan,
+    stack,
+};
+
+type Mailboxes = Arc<Mutex<BTreeMap<String, mpsc::UnboundedSender<Message>>>>;
+
+fn lock(mailboxes: &Mailboxes) -> MutexGuard<'_, BTreeMap<String, mpsc::UnboundedSender<Message>>> {
+    mailboxes.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A running cluster. Dropping it stops every process and removes every file.
+pub struct Lab {
+    plans: Vec<NodePlan>,
+    around: Surroundings,
+    kubelets: Mailboxes,
+    search_path: String,
+    // In the order in which they are dropped.
+    runtime: Runtime,
+    pub(crate) control_plane: ControlPlane,
+    folder: tempfile::TempDir,
+    _janitor: Child,
+}
+
+impl Lab {
+    /// Starts the cluster, and waits for the GPU stack on every node that is not `late`.
+    pub fn start(scenario: &Scenario) -> anyhow::Result<Self> {
+        let search_path = format!("{}:{}:/usr/bin:/bin", paths::product()?.display(), paths::tools()?.display());
+        let folder = tempfile::Builder::new().prefix("gpugate-lab-").tempdir()?;
+        let janitor = janitor(folder.path())?;
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let control_plane = ControlPlane::start(folder.path(), &runtime, scenario.admission_policies)?;
+        let (admin, pods_folder) = (control_plane.client.clone(), folder.path().join("pods"));
+        runtime.block_on(stack::install(&admin, scenario))?;
+        let log_port = runtime.block_on(log_server::start(pods_folder.clone()))?;
+        let kubelets = Mailboxes::default();
+        runtime.spawn(deliver_pods(admin.clone(), Arc::clone(&kubelets)));
+
+        let around = Surroundings {
+            admin,
+            pods_folder,
+            log_port,
+            operator_driver: scenario.operator.is_some_and(|operator| operator.driver),
+        };
+        let lab = Self {
+            plans: scenario.plans()?,
+            around,
+            kubelets,
+            search_path,
+            runtime,
+            control_plane,
+            folder,
+            _janitor: janitor,
+        };
+        lab.join_where(|plan| !plan.entry.late)?;
+        lab.await_stacks()?;
+        Ok(lab)
+    }
+
+    /// Registers the `late` nodes whose names start with `prefix`. Returns each as the API server first stored it.
+    pub fn join(&self, prefix: &str) -> anyhow::Result<Vec<Value>> {
+        self.join_where(|plan| plan.entry.name.starts_with(prefix))
+    }
+
+    fn join_where(&self, wanted: impl Fn(&NodePlan) -> bool) -> anyhow::Result<Vec<Value>> {
+        let joins =
+            self.plans.iter().filter(|plan| wanted(plan) && !lock(&self.kubelets).contains_key(&plan.entry.name));
+        let join = async |plan: &NodePlan| {
+            let (sender, messages) = mpsc::unbounded_channel();
+            lock(&self.kubelets).insert(plan.entry.name.clone(), sender);
+            let (kubelet, stored) = Kubelet::register(plan.clone(), self.around.clone()).await?;
+            tokio::spawn(kubelet.run(messages));
+            anyhow::Ok(stored)
+        };
+        self.block_on(futures::stream::iter(joins).map(join).buffered(16).collect::<Vec<_>>()).into_iter().collect()
+    }
+
+    /// Waits until the GPU stack is up on every node that has joined.
+    pub fn await_stacks(&self) -> anyhow::Result<()> {
+        let names: Vec<String> = lock(&self.kubelets).keys().cloned().collect();
+        names.iter().try_for_each(|name| self.tell(name, Command::AwaitStack))?;
+        let has_passing_taint = |node: &Value| {
+            let is_ready = node["status"]["conditions"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .any(|own| own["type"] == "Ready" && own["status"] == "True");
+            is_ready
+                && node["spec"]["taints"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .any(|taint| taint["key"] == "node.kubernetes.io/not-ready")
+        };
+        self.wait_until("nodes to lose their not-ready taint", || {
+            Ok(!self.list("/api/v1/nodes")?.iter().any(has_passing_taint))
+        })
+    }
+
+    /// Replaces the faults of `node`.
+    pub fn set_faults(&self, node: &str, faults: &[Fault]) -> anyhow::Result<()> {
+        self.tell(node, Command::SetFaults(faults.to_vec()))
+    }
+
+    /// Gives `node` a new boot ID, too quickly for it to be seen as not Ready. Its probes die; its other pods come back.
+    pub fn reboot(&self, node: &str) -> anyhow::Result<()> {
+        self.tell(node, Command::Reboot)
+    }
+
+    /// Changes the driver on `node`.
+    pub fn install_driver(&self, node: &str, version: &str) -> anyhow::Result<()> {
+        self.tell(node, Command::InstallDriver(version.to_owned()))
+    }
+
+    /// Stops the kubelet of `node` and deletes the Node. It can join again, as a new node.
+    pub fn remove(&self, node: &str) -> anyhow::Result<()> {
+        lock(&self.kubelets).remove(node);
+        Ok(self.block_on(self.client().delete(&format!("/api/v1/nodes/{node}"))).map(drop)?)
+    }
+
+    /// Kills the API server, and waits for a new one.
+    pub fn restart_api_server(&mut self) -> anyhow::Result<()> {
+        self.control_plane.restart_api_server(&self.runtime)
+    }
+
+    fn tell(&self, node: &str, command: Command) -> anyhow::Result<()> {
+        let (answer, answered) = oneshot::channel();
+        let sent = lock(&self.kubelets)
+            .get(node)
+            .is_some_and(|kubelet| kubelet.send(Message::Command(command, answer)).is_ok());
+        ensure!(sent, "{node} has not joined");
+        let in_time = self.block_on(async { tokio::time::timeout(Duration::from_secs(90), answered).await });
+        Ok(in_time.with_context(|| format!("{node} did not get there in time"))??)
+    }
+
+    /// The administrator's client.
+    pub fn client(&self) -> &Client {
+        &self.around.admin
+    }
+
+    /// Runs a request of [`Self::client`] to its end.
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.runtime.block_on(future)
+    }
+
+    /// The objects of the collection at `path`.
+    pub fn list(&self, path: &str) -> anyhow::Result<Vec<Value>> {
+        Ok(serde_json::from_value(self.block_on(self.client().get(path))?["items"].take())?)
+    }
+
+    /// Polls until `condition` holds, for at most 90 seconds.
+    pub fn wait_until(&self, what: &str, mut condition: impl FnMut() -> anyhow::Result<bool>) -> anyhow::Result<()> {
+        wait_for(what, || Ok(condition()?.then_some(())))
+    }
+
+    /// The lab's own folder.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.folder().join("kubeconfig")
+    }
+
+    /// A `PATH` with the product's binaries and the pinned kubectl and helm.
+    pub fn search_path(&self) -> &str {
+        &self.search_path
+    }
+
+    /// `program`, in an environment that knows this cluster and nothing of the user's.
+    pub fn command(&self, program: &str) -> Program {
+        let mut command = Program::new(program);
+        command
+            .env_clear()
+            .env("PATH", &self.search_path)
+            .env("HOME", self.folder())
+            .env("KUBECONFIG", self.kubeconfig());
+        command.stdin(Stdio::null()).current_dir(self.folder());
+        command
+    }
+
+    /// Runs `program` and returns its output, or fails with what it complained of.
+    pub fn run(&self, program: &str, args: &[&str]) -> anyhow::Result<String> {
+        let output = self.command(program).args(args).output()?;
+        ensure!(output.status.success(), "{program} {}: {}", args.join(" "), String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
+    }
+}
+
+/// One watch on all pods, sorted into the mailbox of each pod's node.
+async fn deliver_pods(admin: Client, kubelets: Mailboxes) {
+    let pods = kube::Api::<k8s_openapi::api::core::v1::Pod>::all(admin.inner);
+    let mut events = watcher(pods, watcher::Config::default().fields("spec.nodeName!=")).boxed();
+    let send = |node: &str, message| drop(lock(&kubelets).get(node).map(|kubelet| kubelet.send(message)));
+    // Each pod's node, by UID, and the pods that a new list has yet to confirm.
+    let (mut known, mut unconfirmed) = (HashMap::<String, String>::new(), HashMap::new());
+    while let Some(event) = events.next().await {
+        match event {
+            Ok(watcher::Event::Apply(pod) | watcher::Event::InitApply(pod)) => {
+                let (uid, node) = (
+                    pod.metadata.uid.clone().unwrap_or_default(),
+                    pod.spec.as_ref().and_then(|spec| spec.node_name.clone()),
+                );
+                send(node.as_deref().unwrap_or_default(), Message::Pod(serde_json::json!(pod)));
+                unconfirmed.remove(&uid);
+                known.insert(uid, node.unwrap_or_default());
+            }
+            Ok(watcher::Event::Delete(pod)) => {
+                if let Some((uid, node)) = known.remove_entry(&pod.metadata.uid.unwrap_or_default()) {
+                    send(&node, Message::PodGone(uid));
+                }
+            }
+            Ok(watcher::Event::Init) => unconfirmed.extend(known.drain()),
+            Ok(watcher::Event::InitDone) => {
+                unconfirmed.drain().for_each(|(uid, node)| send(&node, Message::PodGone(uid)));
+            }
+            Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
+        }
+    }
+}

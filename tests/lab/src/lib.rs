@@ -1,0 +1,22 @@
+//! A real Kubernetes control plane on loopback, with simulated GPU nodes.
+//!
+//! etcd, the API server, the scheduler and the controller manager are the real programs. The lab plays the
+//! kubelets, under kubelet identities, and the GPU stack's pods. Probe pods really run their command, against
+//! the stand-in tools in `tools/`. Nothing here depends on the product's crates, nor they on it.
+
+mod client;
+mod control_plane;
+mod gate;
+mod lab;
+mod log_server;
+mod node;
+mod paths;
+mod process;
+mod scenario;
+mod stack;
+
+pub use client::{Client, Rejection};
+pub use gate::Webhook;
+pub use lab::Lab;
+pub use paths::repository;
+pub use scenario::{Fault, Scenario};

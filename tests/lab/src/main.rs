@@ -1,0 +1,123 @@
+//! `make demo` and `make lab`.
+
+#![expect(clippy::print_stdout, reason = "it talks to a person")]
+
+use std::{path::PathBuf, time::Instant};
+
+use anyhow::{Context as _, ensure};
+use clap::Parser;
+use gpugate_lab::{Lab, Scenario, Webhook, repository};
+use serde_json::json;
+
+/// A real Kubernetes control plane with simulated GPU nodes.
+#[derive(Parser)]
+enum Mode {
+    /// Show the whole job, then stop
+    Demo,
+    /// Keep a cluster running until Ctrl-C, with the gate installed and the late nodes held
+    Up {
+        /// In place of the demo's fleet
+        scenario: Option<PathBuf>,
+    },
+}
+
+const TRAINING_POD: &str = "/api/v1/namespaces/default/pods/training";
+
+fn main() -> anyhow::Result<()> {
+    let (mode, started) = (Mode::parse(), Instant::now());
+    let path = match &mode {
+        Mode::Up { scenario: Some(path) } => path.clone(),
+        _ => repository().join("tests/lab/scenarios/demo.yaml"),
+    };
+    let scenario =
+        Scenario::parse(&std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?)?;
+    println!("Starting etcd, the API server, the scheduler and the controller manager on loopback.");
+    println!("Kubernetes and gpugate are real. The nodes and their GPUs are simulated.");
+    let lab = Lab::start(&scenario)?;
+    let _gate = set_the_stage(&lab)?;
+    match mode {
+        Mode::Demo => demonstrate(&lab)?,
+        Mode::Up { .. } => return stay_up(&lab),
+    }
+    println!(
+        "\nThat took {} s. The GPUs were simulated. `make lab` keeps this cluster running.",
+        started.elapsed().as_secs()
+    );
+    Ok(())
+}
+
+fn chapter(title: &str) {
+    println!("\n\n## {title}");
+}
+
+/// Runs a command line as a person would, and checks its exit status.
+fn show(lab: &Lab, line: &str, expected: i32) -> anyhow::Result<()> {
+    println!("\n$ {line}");
+    let mut command = lab.command("sh");
+    command.args(["-c", &format!("{line} 2>&1")]).envs(std::env::var_os("TERM").map(|term| ("TERM", term)));
+    let status = command.status()?;
+    ensure!(status.code() == Some(expected), "expected exit status {expected}, got {status}");
+    Ok(())
+}
+
+fn set_the_stage(lab: &Lab) -> anyhow::Result<Webhook> {
+    chapter("The gate is installed, and new GPU nodes join. Each is held from its first moment");
+    let gate = lab.install_gate(&[])?;
+    lab.join("")?;
+    lab.await_stacks()?;
+    show(lab, "kubectl get nodes -L gpugate.dev/accelerator,gpugate.dev/state", 0)?;
+    let container =
+        json!({"name": "train", "image": "lab.invalid/trainer", "resources": {"limits": {"nvidia.com/gpu": "8"}}});
+    let pod = json!({"metadata": {"name": "training"}, "spec": {"nodeSelector": {"gpugate.dev/accelerator": "H100"}, "containers": [container]}});
+    lab.block_on(lab.client().create("/api/v1/namespaces/default/pods", &pod))?;
+    Ok(gate)
+}
+
+fn demonstrate(lab: &Lab) -> anyhow::Result<()> {
+    let training = || lab.block_on(lab.client().get(TRAINING_POD));
+    chapter("A training pod wants eight H100. It stays Pending, and gpugate says why");
+    lab.wait_until("the scheduler's answer", || {
+        Ok(training()?["status"]["conditions"][0]["reason"] == "Unschedulable")
+    })?;
+    show(lab, "kubectl get pod training", 0)?;
+    show(lab, "kubectl gpu gpus", 0)?;
+    show(lab, "kubectl gpu gpus H100:8", 1)?;
+
+    chapter("Someone turns on the GPU Operator's driver, which is unsafe on NVSwitch nodes");
+    show(
+        lab,
+        r#"kubectl patch clusterpolicy cluster-policy --type merge -p '{"spec":{"driver":{"enabled":true}}}'"#,
+        1,
+    )?;
+
+    chapter("Every node is Ready. verify runs CUDA on every GPU of the new ones, and changes nothing");
+    show(lab, "kubectl gpu verify -l gpugate.dev/state=held --stability 5s", 1)?;
+
+    chapter("admit tests them, records the result, and releases only those that pass");
+    show(lab, "kubectl gpu admit -l gpugate.dev/state=held --stability 5s", 1)?;
+
+    chapter("The training pod lands on a proven node. The broken ones stay out of service");
+    lab.wait_until("the training pod to run", || Ok(training()?["status"]["phase"] == "Running"))?;
+    show(
+        lab,
+        "kubectl get pod training -o custom-columns=NAME:.metadata.name,STATUS:.status.phase,NODE:.spec.nodeName",
+        0,
+    )?;
+    show(lab, "kubectl gpu gpus -o wide -l nebius.com/gpu-name", 0)?;
+    let node = training()?["spec"]["nodeName"].clone();
+    ensure!(node == "h100-2" || node == "h100-5", "the pod landed on {node}, which is broken");
+    Ok(())
+}
+
+fn stay_up(lab: &Lab) -> anyhow::Result<()> {
+    let environment = lab.folder().join("env");
+    let exports = [("KUBECONFIG", lab.kubeconfig()), ("KUBECACHEDIR", lab.folder().join("cache"))]
+        .map(|(name, path)| format!("export {name}='{}'\n", path.display()));
+    std::fs::write(&environment, format!("{}export PATH='{}':\"$PATH\"\n", exports.concat(), lab.search_path()))?;
+    chapter("The lab runs until Ctrl-C. In another terminal");
+    println!(
+        "\n  . {}\n  kubectl gpu gpus -o wide\n  kubectl gpu admit -l gpugate.dev/state=held --stability 10s",
+        environment.display()
+    );
+    Ok(lab.block_on(tokio::signal::ctrl_c())?)
+}

@@ -1,0 +1,150 @@
+//! A node's simulated GPUs, and how a device plugin offers and hands them out.
+
+use std::{
+    collections::BTreeMap,
+    hash::{DefaultHasher, Hash, Hasher as _},
+};
+
+use crate::scenario::{Labels, Machine, NodePlan, Sharing, Stack};
+
+/// A GPU or a MIG device.
+#[derive(Clone, Debug)]
+pub(super) struct Device {
+    pub(super) uuid: String,
+    /// The index of the GPU that it is, or is part of.
+    pub(super) gpu: usize,
+    pub(super) mig_profile: Option<String>,
+    resource: String,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Hardware {
+    pub(super) machine: Machine,
+    pub(super) devices: Vec<Device>,
+    pub(super) driver_version: String,
+    node: String,
+    sharing: Sharing,
+}
+
+pub(super) fn uuid(seed: impl Hash) -> String {
+    let half = |salt: u8| {
+        let mut hasher = DefaultHasher::new();
+        (salt, &seed).hash(&mut hasher);
+        hasher.finish()
+    };
+    let hex = format!("{:016x}{:016x}", half(0), half(1));
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+}
+
+impl Hardware {
+    pub(super) fn new(NodePlan { entry, machine }: &NodePlan) -> Self {
+        let mut hardware = Self {
+            machine: machine.clone(),
+            devices: Vec::new(),
+            driver_version: "580.95.05".to_owned(),
+            node: entry.name.clone(),
+            sharing: entry.sharing.clone(),
+        };
+        let whole = match (&entry.sharing, machine.stack) {
+            (_, Stack::Amd) => "amd.com/gpu",
+            (Sharing::Mps(_), _) => "nvidia.com/gpu.shared",
+            _ => "nvidia.com/gpu",
+        };
+        for gpu in 0..machine.gpus {
+            let slices: Vec<(&String, String)> = match &entry.sharing {
+                Sharing::MigSingle(profile, count) => vec![(profile, whole.to_owned()); *count],
+                Sharing::MigMixed(profiles) if gpu == 0 => {
+                    profiles.iter().map(|profile| (profile, format!("nvidia.com/mig-{profile}"))).collect()
+                }
+                _ => Vec::new(),
+            };
+            if slices.is_empty() {
+                hardware.devices.push(Device {
+                    uuid: hardware.gpu_uuid(gpu),
+                    gpu,
+                    mig_profile: None,
+                    resource: whole.to_owned(),
+                });
+            }
+            hardware.devices.extend(slices.into_iter().enumerate().map(|(slice, (profile, resource))| Device {
+                uuid: format!("MIG-{}", uuid((&entry.name, gpu, slice))),
+                gpu,
+                mig_profile: Some(profile.clone()),
+                resource,
+            }));
+        }
+        hardware
+    }
+
+    pub(super) fn gpu_uuid(&self, gpu: usize) -> String {
+        format!("GPU-{}", uuid((&self.node, gpu)))
+    }
+
+    fn replicas(&self) -> usize {
+        match self.sharing {
+            Sharing::TimeSlicing(replicas) | Sharing::Packed(replicas) | Sharing::Mps(replicas) => replicas,
+            _ => 1,
+        }
+    }
+
+    /// What the device plugin advertises.
+    pub(super) fn resources(&self) -> BTreeMap<&str, usize> {
+        let mut resources = BTreeMap::new();
+        for device in &self.devices {
+            *resources.entry(device.resource.as_str()).or_default() += self.replicas();
+        }
+        resources
+    }
+
+    /// The device behind each of `units` of `resource`, given the device behind each unit that is `taken`.
+    pub(super) fn allocate(&self, resource: &str, units: usize, taken: &[usize]) -> Result<Vec<usize>, String> {
+        if units > 1 && matches!(self.sharing, Sharing::Mps(_)) {
+            return Err(format!("maximum request size for shared resources is 1; found {units}"));
+        }
+        let mut granted = Vec::new();
+        for _ in 0..units {
+            let load = |device: &usize| taken.iter().chain(&granted).filter(|own| *own == device).count();
+            let candidates = (0..self.devices.len())
+                .filter(|device| self.devices[*device].resource == resource && load(device) < self.replicas());
+            let chosen = if matches!(self.sharing, Sharing::Packed(_)) {
+                candidates.rev().max_by_key(load)
+            } else {
+                candidates.min_by_key(load)
+            };
+            granted.push(chosen.ok_or(format!("requested number of devices unavailable for {resource}"))?);
+        }
+        Ok(granted)
+    }
+
+    /// What GPU Feature Discovery writes.
+    pub(super) fn discovered_labels(&self) -> Labels {
+        let board = self.machine.product.replace(' ', "-");
+        let (product, count, strategy) = match &self.sharing {
+            Sharing::TimeSlicing(_) | Sharing::Packed(_) => {
+                (format!("{board}-SHARED"), self.machine.gpus, "time-slicing")
+            }
+            Sharing::Mps(_) => (board.clone(), self.machine.gpus, "mps"),
+            Sharing::MigSingle(profile, _) => (format!("{board}-MIG-{profile}"), self.devices.len(), "none"),
+            Sharing::None | Sharing::MigMixed(_) => (board.clone(), self.machine.gpus, "none"),
+        };
+        let mut labels = vec![
+            ("gpu.product".to_owned(), product),
+            ("gpu.count".to_owned(), count.to_string()),
+            ("gpu.replicas".to_owned(), self.replicas().to_string()),
+            ("gpu.sharing-strategy".to_owned(), strategy.to_owned()),
+            ("gpu.memory".to_owned(), self.machine.memory_mib.to_string()),
+            ("cuda.driver-version.full".to_owned(), self.driver_version.clone()),
+            (
+                "mig.strategy".to_owned(),
+                if matches!(self.sharing, Sharing::MigMixed(_)) { "mixed" } else { "single" }.to_owned(),
+            ),
+        ];
+        for (resource, count) in self.resources() {
+            if let Some(profile) = resource.strip_prefix("nvidia.com/mig-") {
+                labels.push((format!("mig-{profile}.count"), count.to_string()));
+                labels.push((format!("mig-{profile}.product"), format!("{board}-MIG-{profile}")));
+            }
+        }
+        labels.into_iter().map(|(key, value)| (format!("nvidia.com/{key}"), value)).collect()
+    }
+}

@@ -1,0 +1,247 @@
+//! The kubelet's part in a pod's life.
+//!
+//! Only an image with the CUDA sample has its command run; any other pod just reports that it is running.
+//! Images from `unreachable.invalid` cannot be pulled, and those from `private.invalid` need a pull secret.
+
+use std::path::PathBuf;
+
+use anyhow::Context as _;
+use serde_json::{Value, json};
+
+use super::{Kubelet, now, tool_output};
+use crate::{Fault, paths, process::Process, stack::Role};
+
+#[derive(Clone, Debug, PartialEq)]
+enum Phase {
+    New,
+    Waiting(&'static str),
+    Rejected(String),
+    Running,
+    Ended(i32),
+}
+
+/// A pod that is bound to the node.
+pub(super) struct Running {
+    pod: Value,
+    phase: Phase,
+    reported: Phase,
+    /// The device behind each unit that it holds.
+    devices: Vec<usize>,
+    process: Option<Process>,
+    folder: PathBuf,
+}
+
+impl Running {
+    pub(super) fn has_process(&self) -> bool {
+        self.process.is_some()
+    }
+
+    pub(super) fn lose_process(&mut self) {
+        if self.process.take().is_some() {
+            self.phase = Phase::Ended(255);
+        }
+    }
+
+    fn text(&self, pointer: &str) -> &str {
+        self.pod.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    fn path(&self) -> String {
+        format!("/api/v1/namespaces/{}/pods/{}", self.text("/metadata/namespace"), self.text("/metadata/name"))
+    }
+
+    fn status(&self) -> Value {
+        let (phase, state) = match &self.phase {
+            Phase::Rejected(why) => {
+                return json!({"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": why});
+            }
+            Phase::New => ("Pending", json!({"waiting": {"reason": "ContainerCreating"}})),
+            Phase::Waiting(reason) => {
+                let message = format!("{reason} for image {}", self.text("/spec/containers/0/image"));
+                (
+                    if *reason == "CrashLoopBackOff" { "Running" } else { "Pending" },
+                    json!({"waiting": {"reason": reason, "message": message}}),
+                )
+            }
+            Phase::Running => ("Running", json!({"running": {"startedAt": now()}})),
+            Phase::Ended(0) => {
+                ("Succeeded", json!({"terminated": {"exitCode": 0, "reason": "Completed", "finishedAt": now()}}))
+            }
+            Phase::Ended(code) => {
+                ("Failed", json!({"terminated": {"exitCode": code, "reason": "Error", "finishedAt": now()}}))
+            }
+        };
+        let is_ready = self.phase == Phase::Running;
+        let restarts = if self.phase == Phase::Waiting("CrashLoopBackOff") { 6 } else { 0 };
+        let container = |spec: &Value| json!({"name": spec["name"], "image": spec["image"], "imageID": "", "ready": is_ready, "restartCount": restarts, "state": state});
+        json!({
+            "phase": phase,
+            "conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }, "lastTransitionTime": now()}],
+            "containerStatuses": self.pod["spec"]["containers"].as_array().into_iter().flatten().map(container).collect::<Value>(),
+        })
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.folder);
+    }
+}
+
+impl Kubelet {
+    pub(super) fn see_pod(&mut self, pod: &Value) {
+        let text = |field: &str| pod["metadata"][field].as_str().unwrap_or_default().to_owned();
+        let folder = self.around.pods_folder.join(format!("{}_{}", text("namespace"), text("name")));
+        let new = || Running {
+            pod: Value::Null,
+            phase: Phase::New,
+            reported: Phase::New,
+            devices: Vec::new(),
+            process: None,
+            folder,
+        };
+        self.pods.entry(text("uid")).or_insert_with(new).pod = pod.clone();
+    }
+
+    pub(super) fn has_pod(&self, role: Role) -> bool {
+        self.pods.values().any(|own| Role::of(&own.pod) == Some(role))
+    }
+
+    pub(super) fn runs(&self, role: Role) -> bool {
+        self.pods.values().any(|own| Role::of(&own.pod) == Some(role) && own.phase == Phase::Running)
+    }
+
+    pub(super) fn crashes(&self, role: Role) -> bool {
+        self.faults.contains(&Fault::CrashLoop(role.name().to_owned()))
+    }
+
+    /// Lets commands that are running see new faults.
+    pub(super) fn refresh_tool_output(&self) {
+        for own in self.pods.values().filter(|own| own.has_process()) {
+            // The pod may be on its way out.
+            let _ = tool_output::write(&own.folder, &self.hardware, &own.devices, &self.faults);
+        }
+    }
+
+    pub(super) async fn sync_pods(&mut self) -> anyhow::Result<()> {
+        // In the order of their roles, so that one pass brings up a whole stack.
+        let mut order: Vec<(Option<Role>, String)> =
+            self.pods.iter().map(|(uid, own)| (Role::of(&own.pod), uid.clone())).collect();
+        order.sort();
+        for (_, uid) in order {
+            let mut own = self.pods.remove(&uid).context("a pod has vanished")?;
+            let is_deleted = !own.pod["metadata"]["deletionTimestamp"].is_null();
+            let synced = self.sync_pod(&mut own, is_deleted).await;
+            if !(is_deleted && synced.is_ok()) {
+                self.pods.insert(uid, own);
+            }
+            synced?;
+        }
+        Ok(())
+    }
+
+    async fn sync_pod(&self, own: &mut Running, is_deleted: bool) -> anyhow::Result<()> {
+        own.phase = match (Role::of(&own.pod), &own.phase) {
+            (_, ended @ (Phase::Ended(_) | Phase::Rejected(_))) => ended.clone(),
+            _ if is_deleted => Phase::Ended(137),
+            (Some(role), _) => self.phase_of(role),
+            (None, Phase::New) => self.start(own).await?,
+            (None, phase) => own
+                .process
+                .as_mut()
+                .and_then(Process::ended)
+                .map_or(phase.clone(), |status| Phase::Ended(status.code().unwrap_or(137))),
+        };
+        if matches!(own.phase, Phase::Ended(_)) {
+            (own.process, own.devices) = (None, Vec::new());
+        }
+        let unless_gone = |answer: Result<Value, crate::Rejection>| {
+            answer.map(drop).or_else(|error| if error.code == 404 { Ok(()) } else { Err(error) })
+        };
+        if own.phase != own.reported {
+            unless_gone(self.client.patch_status(&own.path(), &own.status()).await)?;
+            own.reported = own.phase.clone();
+        }
+        if is_deleted {
+            unless_gone(self.client.delete(&own.path()).await)?;
+        }
+        Ok(())
+    }
+
+    fn phase_of(&self, role: Role) -> Phase {
+        let is_there = |needed| self.runs(needed) || (needed == Role::Driver && !self.around.operator_driver);
+        if !role.waits_for().is_none_or(is_there) {
+            Phase::Waiting("PodInitializing")
+        } else if self.crashes(role) {
+            Phase::Waiting("CrashLoopBackOff")
+        } else {
+            Phase::Running
+        }
+    }
+
+    async fn start(&self, own: &mut Running) -> anyhow::Result<Phase> {
+        match self.grant_devices(own).await? {
+            Ok(devices) => own.devices = devices,
+            Err(why) => return Ok(Phase::Rejected(format!("Allocate failed due to {why}"))),
+        }
+        let image = own.text("/spec/containers/0/image");
+        let lacks_secret = image.starts_with("private.invalid/") && own.pod["spec"]["imagePullSecrets"][0].is_null();
+        if image.starts_with("unreachable.invalid/") || lacks_secret || self.faults.contains(&Fault::NoRegistry) {
+            return Ok(Phase::Waiting("ErrImagePull"));
+        }
+        std::fs::create_dir_all(&own.folder)?;
+        if !image.contains("cuda-sample") {
+            return Ok(Phase::Running);
+        }
+        if self.faults.contains(&Fault::SilentContainers) {
+            return Ok(Phase::Ended(0));
+        }
+        let container = &own.pod["spec"]["containers"][0];
+        let list = |field: &str| container[field].as_array().into_iter().flatten();
+        let mut words = list("command").chain(list("args")).filter_map(Value::as_str);
+        let mut command = Process::command(words.next().unwrap_or("vectorAdd"));
+        command.args(words).current_dir(&own.folder).env("LAB_GPUS", &own.folder);
+        command.envs(list("env").filter_map(|variable| variable["name"].as_str().zip(variable["value"].as_str())));
+        // The container runtime adds NVIDIA's tools only to a container that has GPUs.
+        let tools = if own.devices.is_empty() { String::new() } else { format!("{}:", paths::stand_ins().display()) };
+        command.env("PATH", format!("{tools}/usr/bin:/bin"));
+        tool_output::write(&own.folder, &self.hardware, &own.devices, &self.faults)?;
+        own.process = Some(Process::start(&mut command, &own.folder.join("log"))?);
+        Ok(Phase::Running)
+    }
+
+    /// The devices for the pod's limits and claims, or the device plugin's refusal.
+    async fn grant_devices(&self, own: &Running) -> anyhow::Result<Result<Vec<usize>, String>> {
+        let mut taken: Vec<usize> = self.pods.values().flat_map(|other| &other.devices).copied().collect();
+        let others = taken.len();
+        let spec = &own.pod["spec"];
+        for container in spec["containers"].as_array().into_iter().flatten() {
+            for resource in self.hardware.resources().into_keys() {
+                let units = container["resources"]["limits"][resource].as_str().map_or(Ok(0), str::parse)?;
+                match self.hardware.allocate(resource, units, &taken) {
+                    Ok(granted) => taken.extend(granted),
+                    Err(why) => return Ok(Err(why)),
+                }
+            }
+        }
+        for name in spec["resourceClaims"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|claim| claim["resourceClaimName"].as_str())
+        {
+            let claim = self
+                .client
+                .get(&format!(
+                    "/apis/resource.k8s.io/v1/namespaces/{}/resourceclaims/{name}",
+                    own.text("/metadata/namespace")
+                ))
+                .await?;
+            let results = claim["status"]["allocation"]["devices"]["results"].as_array().into_iter().flatten();
+            taken.extend(
+                results.filter_map(|result| result["device"].as_str()?.strip_prefix("gpu-")?.parse::<usize>().ok()),
+            );
+        }
+        Ok(Ok(taken.split_off(others)))
+    }
+}

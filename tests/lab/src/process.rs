@@ -1,0 +1,84 @@
+//! Child processes that cannot outlive the lab, even if it is killed.
+
+use std::{
+    ffi::OsStr,
+    fs::File,
+    net::TcpListener,
+    os::unix::process::CommandExt as _,
+    path::Path,
+    process::{Child, Command, ExitStatus, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context as _, bail};
+
+/// Becomes the program, leaving behind a watcher that ends the process group once our end of the pipe closes.
+const GUARD: &str = r#"exec 3<&0; { read -r _ <&3; kill -KILL 0; } & exec "$@" </dev/null 3<&-"#;
+
+#[derive(Debug)]
+pub(crate) struct Process(Child);
+
+impl Process {
+    /// A command for [`Self::start`], in a process group of its own and with an empty environment.
+    pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", GUARD, "guard"]).arg(program).env_clear().stdin(Stdio::piped()).process_group(0);
+        command
+    }
+
+    /// Starts `command`, appending both its outputs to `log`.
+    pub(crate) fn start(command: &mut Command, log: &Path) -> anyhow::Result<Self> {
+        let log = File::options().create(true).append(true).open(log)?;
+        Ok(Self(command.stdout(log.try_clone()?).stderr(log).spawn()?))
+    }
+
+    pub(crate) fn id(&self) -> u32 {
+        self.0.id()
+    }
+
+    pub(crate) fn ended(&mut self) -> Option<ExitStatus> {
+        self.0.try_wait().ok().flatten()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Waiting closes the pipe, which also ends whatever the program has started.
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// Removes `folder` when the returned child's input closes, as it does when the lab ends in any way.
+pub(crate) fn janitor(folder: &Path) -> anyhow::Result<Child> {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", r#"read -r _; [ ! -e "$1" ] || { sleep 1; rm -rf "$1"; }"#, "janitor"]).arg(folder);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()
+        .context("cannot start sh")
+}
+
+/// Loopback ports that were free a moment ago.
+pub(crate) fn free_ports<const N: usize>() -> anyhow::Result<[u16; N]> {
+    let listeners = (0..N).map(|_| TcpListener::bind("127.0.0.1:0")).collect::<Result<Vec<_>, _>>()?;
+    let ports =
+        listeners.iter().map(|listener| Ok(listener.local_addr()?.port())).collect::<anyhow::Result<Vec<_>>>()?;
+    ports.try_into().ok().context("too few ports")
+}
+
+/// Polls `condition` until it gives a value.
+pub(crate) fn wait_for<T>(what: &str, mut condition: impl FnMut() -> anyhow::Result<Option<T>>) -> anyhow::Result<T> {
+    const PATIENCE: Duration = Duration::from_secs(90);
+    let started = Instant::now();
+    loop {
+        match condition()? {
+            Some(value) => return Ok(value),
+            None if started.elapsed() > PATIENCE => bail!("waited {PATIENCE:?} in vain for {what}"),
+            None => std::thread::sleep(Duration::from_millis(100)),
+        }
+    }
+}
