@@ -236,7 +236,9 @@ async fn deliver_pods(admin: Client, kubelets: Mailboxes) {
             }
             Ok(watcher::Event::Init) => unconfirmed.extend(known.drain()),
             Ok(watcher::Event::InitDone) => {
-                unconfirmed.drain().for_each(|(uid, node)| send(&node, Message::PodGone(uid)));
+                for (uid, node) in unconfirmed.drain() {
+                    send(&node, Message::PodGone(uid));
+                }
             }
             Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
         }
