@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args};
 use gpugate_engine::Connection;
 use gpugate_model::{
-    object::{Selector, is_label_key},
+    object::{Selector, is_namespace},
     text::{Span, shell_word},
 };
 
@@ -96,8 +96,7 @@ pub(crate) struct ClusterFlags {
 }
 
 fn namespace(name: &str) -> Result<String, &'static str> {
-    let is_valid = !name.contains('.') && name.len() <= 63 && is_label_key(&format!("{name}/x"));
-    is_valid.then(|| name.to_owned()).ok_or("a namespace is lower-case letters, digits and dashes")
+    is_namespace(name).then(|| name.to_owned()).ok_or("a namespace is lower-case letters, digits and dashes")
 }
 
 /// Here alone, kubectl reads a bare number as seconds.

@@ -10,6 +10,7 @@ pub mod verify;
 mod exit;
 mod flags;
 mod output;
+mod preflight;
 mod progress;
 mod source;
 mod suite;

@@ -3,7 +3,9 @@
 use gpugate_engine::{Api, Mirror, Selection, files};
 use gpugate_model::{
     gpus::Gpus,
-    object::{ClusterPolicy, DaemonSet, Node, NvidiaDriver, Pod, ResourceClaim, ResourceSlice, StorageClass},
+    object::{
+        ClusterPolicy, DaemonSet, Deployment, Node, NvidiaDriver, Pod, ResourceClaim, ResourceSlice, StorageClass,
+    },
     policy::{GpuGatePolicy, PolicySpec},
     snapshot::{Knowledge, Snapshot},
     text::{abridge, closest},
@@ -39,7 +41,13 @@ pub(crate) fn for_checks(mirror: Mirror) -> Mirror {
     mirror.include::<DaemonSet>().include::<StorageClass>()
 }
 
+/// What choosing a hold needs besides.
+pub(crate) fn for_holds(mirror: Mirror) -> Mirror {
+    for_checks(mirror).include::<Deployment>()
+}
+
 /// The policy file, if one is named. It is read first, so that a bad one fails before anything else happens.
+#[derive(Default)]
 pub(crate) struct PolicyFile(Option<(PolicySpec, String)>);
 
 /// A policy, and where it came from.
@@ -82,7 +90,11 @@ impl PolicyFile {
 /// The nodes that `names` and `-l` select. kubectl prints names as `node/NAME`, so those are accepted too.
 pub(crate) fn selection(names: &[String], common: &Common) -> Selection {
     let bare = |name: &String| name.strip_prefix("node/").or(name.strip_prefix("nodes/")).unwrap_or(name).to_owned();
-    Selection { names: names.iter().map(bare).collect(), labels: common.selector.clone().unwrap_or_default() }
+    Selection {
+        names: names.iter().map(bare).collect(),
+        labels: common.selector.clone().unwrap_or_default(),
+        spares_manual_holds: false,
+    }
 }
 
 /// Fails unless every node that is named exists and has GPUs.
@@ -95,6 +107,11 @@ pub(crate) fn check_names(selection: &Selection, cluster: &Snapshot, policy: &Po
             abridge(&unknown, 5),
             hint.unwrap_or_default()
         )));
+    }
+    if let Some(name) =
+        selection.names.iter().find(|name| cluster.nodes.get(name).is_some_and(|node| !selection.contains(node)))
+    {
+        return Err(Failure::usage(format!("node {name} is named, but does not match --selector")));
     }
     let lacks_gpus =
         |name: &&String| cluster.nodes.get(name).is_some_and(|node| Gpus::of(node, cluster, policy).is_none());

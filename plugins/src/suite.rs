@@ -1,22 +1,22 @@
 //! Running a suite on a live cluster: the part that `verify` and `admit` share.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser as _},
 };
 use gpugate_checks::{cluster, probe::image};
-use gpugate_engine::{Event, Interrupts, Options, Prober, Selection, Verification};
+use gpugate_engine::{Event, Interrupts, Options, Prober, Selection, Tester, Verification};
 use gpugate_model::{
     catalogue::Vendor,
-    finding::{Observation, Status},
+    finding::{Cause, Observation, Status},
     gpus::Gpus,
     object::Node,
     policy::{PolicySpec, ProbeSpec, Suite},
     report::{NodeResult, Report},
     snapshot::Snapshot,
-    text::{Span, count},
+    text::{Span, count, shell_word},
 };
 
 use crate::{
@@ -63,6 +63,9 @@ pub(crate) struct SuiteFlags {
     /// The RuntimeClass, where NVIDIA's runtime is not the default
     #[arg(long, value_name = "NAME", help_heading = "Probe pods")]
     runtime_class: Option<String>,
+    /// The user to run as; under MPS, that of your workloads [default: 65534]
+    #[arg(long, value_name = "UID", help_heading = "Probe pods")]
+    run_as_user: Option<u32>,
 }
 
 impl SuiteFlags {
@@ -73,7 +76,7 @@ impl SuiteFlags {
             suite: self.suite,
             stability: self.stability.map(|span| span.0),
             allow_busy: self.allow_busy,
-            trust_proof: false,
+            for_admission: false,
             timeout: self.timeout.0,
             parallel: self.parallel.get(),
         }
@@ -86,13 +89,44 @@ impl SuiteFlags {
             registry_mirror: self.registry_mirror.clone(),
             pull_secrets: self.pull_secret.clone(),
             runtime_class: self.runtime_class.clone(),
+            run_as_user: self.run_as_user,
         };
         given.or(&policy.probes)
     }
 
+    /// `command` with the flags that make it reach the same cluster, and test in the same way.
+    fn repeat_flags(&self, common: &Common, command: &str, is_admit: bool) -> String {
+        let mut command = command.to_owned();
+        // Only admit finishes what admit began.
+        if is_admit && !command.contains("--suite quick") {
+            command = command.replacen("kubectl gpu verify ", "kubectl gpu admit ", 1);
+        }
+        let policy = common.policy.as_ref().map(|path| path.display().to_string());
+        let given = [
+            ("namespace", &common.cluster.namespace),
+            ("policy", &policy),
+            ("image", &self.image),
+            ("registry-mirror", &self.registry_mirror),
+            ("runtime-class", &self.runtime_class),
+        ];
+        let given = given
+            .into_iter()
+            .filter_map(|(flag, value)| Some((flag, value.as_ref()?)))
+            .chain(self.pull_secret.iter().map(|secret| ("pull-secret", secret)));
+        let is_test = ["kubectl gpu verify ", "kubectl gpu admit "].iter().any(|start| command.starts_with(start));
+        let flags = given
+            .filter(|(flag, _)| is_test && !command.contains(&format!("--{flag} ")))
+            .map(|(flag, value)| format!(" --{flag} {}", shell_word(value)));
+        let flags =
+            flags.chain(command.starts_with("kubectl ").then(|| common.cluster.for_commands())).collect::<String>();
+        command.insert_str(command.find(" -- ").unwrap_or(command.len()), &flags);
+        command
+    }
+
     /// Prints `report`, and gives its exit status.
     pub(crate) fn finish(&self, common: &Common, mut report: Report) -> Result<Exit, Failure> {
-        report.aim_commands(&common.cluster.for_commands());
+        let is_admit = report.schedulable_gpus.is_some();
+        report.rewrite_commands(|command| self.repeat_flags(common, command, is_admit));
         common.format().print(&report, |wide| summary::render(&report, wide))?;
         Ok(Exit::of(report.verdict, self.fail_on))
     }
@@ -104,7 +138,7 @@ pub(crate) trait Hooks {
         Ok(())
     }
 
-    async fn after(&mut self, _result: &mut NodeResult, _run: &Verification, _progress: &Progress) {}
+    async fn after(&mut self, _result: &mut NodeResult, _run: &Verification) {}
 }
 
 impl Hooks for () {}
@@ -136,7 +170,7 @@ impl Prepared {
         let sample = options.selection.gpu_nodes(&live.cluster, policy).next().map(|(node, _)| node.clone());
         let prober = match options.suite {
             Some(Suite::Quick) => None,
-            _ => Some(Prober::new(&live.api, probes.clone(), &sample.unwrap_or_default()).await?),
+            _ => Some(Prober::new(&live.api, Tester::Plugin, probes.clone(), &sample.unwrap_or_default()).await?),
         };
         Ok(Self { live, options, prober, probes })
     }
@@ -181,7 +215,7 @@ impl Prepared {
         let mut interrupts = Interrupts::listen();
         self.plan(policy).into_iter().for_each(note);
         let is_quiet = self.prober.is_none() && self.options.expect_nodes.is_none();
-        let expected = self.options.expect_nodes.unwrap_or(0);
+        let (expected, named) = (self.options.expect_nodes.unwrap_or(0), self.options.selection.names.clone());
         let mut run =
             Verification::start(self.live.cluster, self.live.mirror, policy.clone(), self.options, self.prober);
         let mut progress = Progress::new(run.enrolled().max(expected));
@@ -201,13 +235,13 @@ impl Prepared {
                 }
                 Ok(Some(Event::Waiting(node, waiting))) => progress.waiting(node, waiting),
                 Ok(Some(Event::Finished(mut result))) => {
-                    hooks.after(&mut result, &run, &progress).await;
+                    hooks.after(&mut result, &run).await;
                     if !is_quiet {
                         progress.finished(&result);
                     }
                     results.push(*result);
                 }
-                Ok(None) => break Ok(results),
+                Ok(None) => break Ok(with_absentees(results, &named)),
                 Err(error) => break Err(error.into()),
             }
         };
@@ -218,6 +252,18 @@ impl Prepared {
             () = interrupts.next() => Ended { cluster: Snapshot::default(), results: Err(Failure::interrupted()) },
         }
     }
+}
+
+/// Adds a result for each node that was named and never came to be tested.
+fn with_absentees(mut results: Vec<NodeResult>, named: &BTreeSet<String>) -> Vec<NodeResult> {
+    let absent: Vec<&String> = named.iter().filter(|name| results.iter().all(|result| result.name != **name)).collect();
+    for name in absent {
+        let seen = Observation::new(Cause::NodeMissing, Status::Incomplete, "a node that was named did not appear")
+            .evidence("no GPU node of that name matched the selection")
+            .remedy("Check its name", "kubectl gpu gpus -o wide");
+        results.push(NodeResult { observations: vec![seen], ..NodeResult::new(name, None) });
+    }
+    results
 }
 
 /// The GPUs and MIG devices that probes will take. A node that is still starting counts with what it should have.
@@ -231,7 +277,14 @@ fn free_devices(node: &Node, gpus: &Gpus, cluster: &Snapshot) -> u32 {
     free.fold(0, u32::saturating_add)
 }
 
-/// What there is to say about the cluster as a whole, after `nodes` of it were tested.
-pub(crate) fn cluster_findings(cluster: &Snapshot, nodes: usize, expected: Option<usize>) -> Vec<Observation> {
-    cluster::node_count(nodes, expected).into_iter().chain(cluster::check(cluster)).collect()
+/// What there is to say about the cluster as a whole, given the `results` of its nodes.
+pub(crate) fn cluster_findings(
+    cluster: &Snapshot,
+    results: &[NodeResult],
+    expected: Option<usize>,
+) -> Vec<Observation> {
+    cluster::node_count(results.iter().filter(|result| result.suite.is_some()).count(), expected)
+        .into_iter()
+        .chain(cluster::check(cluster))
+        .collect()
 }

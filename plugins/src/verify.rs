@@ -30,13 +30,17 @@ use crate::{
   kubectl gpu verify                                Test every GPU of every node
   kubectl gpu verify gpu-17 --stability 30s         One node, with a shorter window
   kubectl gpu verify -l pool=new --expect-nodes 16  Wait for a new pool, and test it
-  kubectl gpu verify --suite quick -f nodes.yaml    Judge saved objects",
+  kubectl gpu verify --suite quick -f nodes.yaml    Judge saved objects
+  kubectl gpu verify --preflight                    What would installing the gate do?",
     after_help = "Exit status: 0 pass or warn, 1 fail, 2 bad usage or input, 3 incomplete."
 )]
 struct Args {
     /// The nodes to test [default: every GPU node]
     #[arg(value_name = "NODE")]
     nodes: Vec<String>,
+    /// Show what installing the gate would hold, deny and rename, and which DaemonSets need a toleration
+    #[arg(long, conflicts_with_all = ["suite", "expect_nodes"])]
+    preflight: bool,
     #[command(flatten)]
     files: Files,
     #[command(flatten)]
@@ -50,9 +54,17 @@ pub fn main() -> ExitCode {
     crate::main(run)
 }
 
-async fn run(Args { nodes, files, common, suite }: Args) -> Result<Exit, Failure> {
+async fn run(Args { nodes, preflight, files, common, suite }: Args) -> Result<Exit, Failure> {
     let policy_file = PolicyFile::read(&common)?;
     let options = suite.options(source::selection(&nodes, &common));
+    if preflight {
+        let cluster = if files.paths.is_empty() {
+            Live::read(&common, source::for_holds).await?.cluster
+        } else {
+            files::read_cluster(&files.paths)?
+        };
+        return suite.finish(&common, crate::preflight::report(&cluster, policy_file, &options.selection)?);
+    }
     let (cluster, policy, results) = if files.paths.is_empty() {
         let live = Live::read(&common, source::for_checks).await?;
         let policy = policy_file.instead_of(&live.cluster);
@@ -68,8 +80,10 @@ async fn run(Args { nodes, files, common, suite }: Args) -> Result<Exit, Failure
     } else {
         return Err(Failure::usage("probes need a cluster: with -f, add --suite quick"));
     };
-    let findings = cluster_findings(&cluster, results.len(), suite.expect_nodes);
-    suite.finish(&common, Report::new(results, &findings, policy.source))
+    let findings = cluster_findings(&cluster, &results, suite.expect_nodes);
+    let mut report = Report::new(results, &findings, policy.source);
+    report.not_checked = gpugate_checks::cluster::not_checked(&cluster);
+    suite.finish(&common, report)
 }
 
 fn look_once(cluster: &Snapshot, policy: &PolicySpec, options: &Options) -> Vec<NodeResult> {

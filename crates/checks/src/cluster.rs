@@ -17,6 +17,13 @@ pub fn check(cluster: &Snapshot) -> Vec<Observation> {
     unseen.into_iter().flatten().chain(default_storage_class(cluster)).collect()
 }
 
+/// The checks that had nothing to work on, because files need not hold every kind.
+pub fn not_checked(cluster: &Snapshot) -> Vec<&'static str> {
+    let needs =
+        [(&cluster.pods.knowledge, "GPU components"), (&cluster.storage_classes.knowledge, "the default StorageClass")];
+    needs.into_iter().filter(|(knowledge, _)| **knowledge == Knowledge::Unread).map(|(_, check)| check).collect()
+}
+
 fn refusal<T: Object>(store: &Store<T>, status: Status, consequence: &str) -> Option<Observation> {
     let Knowledge::Refused(why) = &store.knowledge else { return None };
     let plural = T::KIND.plural;

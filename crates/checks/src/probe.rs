@@ -9,7 +9,7 @@ use gpugate_model::{
     policy::ProbeSpec,
 };
 
-use crate::commands;
+use crate::{commands, smi};
 
 /// The image with vectorAdd. It is NVIDIA's own and public, so that nothing of ours has to be published.
 pub const CUDA_IMAGE: &str = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04";
@@ -46,7 +46,7 @@ pub enum Outcome {
     NotRun(Obstacle, String),
 }
 
-/// Why a probe gave no output. None of these is the node's fault.
+/// Why a probe gave no output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     /// Another tester has the node.
@@ -73,8 +73,19 @@ impl Obstacle {
 
     /// What to tell the user, with `detail` as the evidence.
     pub fn observation(self, node: &Node, detail: &str) -> Observation {
+        // NVIDIA's runtime talks to the driver before the container starts, so a broken one often shows here first.
+        let of_the_runtime = self == Self::CannotStart
+            && ["nvidia-container", "nvml", "libnvidia"].iter().any(|sign| detail.to_lowercase().contains(sign));
+        let driver_faults =
+            [("version mismatch", Cause::DriverMismatch), ("driver not loaded", Cause::DriverNotLoaded)];
+        if let Some((_, cause)) =
+            driver_faults.iter().find(|(sign, _)| of_the_runtime && detail.to_lowercase().contains(sign))
+        {
+            return smi::fault(node, *cause, Status::Fail).evidence(detail);
+        }
         let again = |flags| commands::verify(node.name(), flags);
-        let wrong_image = ["exec format error", "unsatisfied condition", "no such file", "not found in $PATH"];
+        let lacks_program = !of_the_runtime
+            && ["exec format error", "no such file", "not found in $PATH"].iter().any(|sign| detail.contains(sign));
         let (cause, message, advice, command) = match self {
             Self::Contended => {
                 (Cause::GpusBusy, "someone else is testing the node", "Test it when they have finished", again(""))
@@ -91,7 +102,7 @@ impl Obstacle {
                 "Name a mirror, or a pull secret in the probes' namespace",
                 again("--registry-mirror REGISTRY --pull-secret SECRET"),
             ),
-            Self::CannotStart if wrong_image.iter().any(|sign| detail.contains(sign)) => (
+            Self::CannotStart if lacks_program || detail.contains("unsatisfied condition") => (
                 Cause::ImageIncompatible,
                 "the probe's image cannot run on the node",
                 "Name an image with vectorAdd and a shell that suits it",

@@ -288,15 +288,19 @@ impl Trial {
         let was_cut_short = ending.is_some();
         let mut seen: Vec<(Gate, Observation)> =
             concerns.into_iter().map(|(gate, concern)| (gate, concern.observation)).chain(ending).collect();
+        result.fault_is_visible = seen.iter().any(|(_, seen)| seen.status == Status::Fail);
         let was_probed = self.window.is_some();
         if was_probed {
             let busy = if self.settings.allow_busy { Status::Warn } else { Status::Incomplete };
             let fabric_gate = if gpus.nvswitch == Some(true) { Gate::Fabric } else { Gate::Cuda };
             let found = self.survey.observations(subject, busy).into_iter();
             let found = found.filter(|seen| !was_cut_short || seen.cause != Cause::ProbeIncomplete);
-            seen.extend(
-                found.map(|seen| (if seen.cause == Cause::FabricNotReady { fabric_gate } else { Gate::Cuda }, seen)),
-            );
+            let gate_of = |cause| match cause {
+                Cause::FabricNotReady => fabric_gate,
+                Cause::DriverMismatch | Cause::DriverNotLoaded => Gate::Driver,
+                _ => Gate::Cuda,
+            };
+            seen.extend(found.map(|seen| (gate_of(seen.cause), seen)));
         }
         if suite != Suite::Quick && gpus.vendor != Vendor::Nvidia {
             let unsupported = Observation::new(
@@ -304,9 +308,12 @@ impl Trial {
                 Status::Incomplete,
                 "there is no probe for this vendor's GPUs",
             )
-            .evidence(format!("{} by {}", gpus.accelerator().unwrap_or_else(|| "GPUs".to_owned()), gpus.vendor))
+            .evidence(format!(
+                "its GPUs are {}",
+                gpus.accelerator().unwrap_or_else(|| format!("made by {}", gpus.vendor))
+            ))
             .remedy(
-                "Test them with the vendor's tools; the API's checks alone are",
+                "Test them with the vendor's tools. To run only the checks that apply",
                 commands::verify(&self.name, "--suite quick"),
             );
             seen.push((Gate::Cuda, unsupported));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gpugate_model::object::Kind;
+use gpugate_model::{keys::FIELD_MANAGER, object::Kind};
 use kube::{
     api::{DeleteParams, GetParams, ListParams, LogParams, Patch, PatchParams, PostParams},
     core::Request,
@@ -11,8 +11,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::ApiError;
-
-const FIELD_MANAGER: &str = "gpugate";
 
 /// A connection to one cluster.
 #[derive(Clone)]
@@ -26,7 +24,7 @@ pub struct Api {
 pub type Access = (&'static str, &'static str, &'static str);
 
 /// The objects of one kind, in one namespace or in all.
-pub(crate) struct Collection<'a> {
+pub struct Collection<'a> {
     api: &'a Api,
     requests: Request,
 }
@@ -42,7 +40,7 @@ impl Api {
     }
 
     /// The collection at the best version of `kind`. `namespace` must be a valid name.
-    pub(crate) fn collection(&self, kind: Kind, namespace: Option<&str>) -> Collection<'_> {
+    pub fn collection(&self, kind: Kind, namespace: Option<&str>) -> Collection<'_> {
         let root = if kind.group.is_empty() { "api".to_owned() } else { format!("apis/{}", kind.group) };
         let scope = namespace.map(|namespace| format!("namespaces/{namespace}/")).unwrap_or_default();
         Collection { api: self, requests: Request::new(format!("/{root}/{}/{scope}{}", kind.versions[0], kind.plural)) }
@@ -115,7 +113,8 @@ impl Collection<'_> {
         serde_json::from_slice(&self.api.send(request).await?).map_err(|error| ApiError::Unreadable(error.to_string()))
     }
 
-    pub(crate) async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T, ApiError> {
+    /// Reads one object.
+    pub async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T, ApiError> {
         self.json(self.requests.get(name, &GetParams::default())).await
     }
 
@@ -125,7 +124,8 @@ impl Collection<'_> {
         Ok(if let Value::Array(items) = list["items"].take() { items } else { Vec::new() })
     }
 
-    pub(crate) async fn create<T: DeserializeOwned>(&self, object: &Value) -> Result<T, ApiError> {
+    /// Creates `object`.
+    pub async fn create<T: DeserializeOwned>(&self, object: &Value) -> Result<T, ApiError> {
         self.post(object, false).await
     }
 
@@ -139,13 +139,21 @@ impl Collection<'_> {
         self.json(self.requests.create(&params, object.to_string().into_bytes())).await
     }
 
-    pub(crate) async fn merge<T: DeserializeOwned>(&self, name: &str, patch: &Value) -> Result<T, ApiError> {
+    /// Applies a JSON merge patch.
+    pub async fn merge<T: DeserializeOwned>(&self, name: &str, patch: &Value) -> Result<T, ApiError> {
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
         self.json(self.requests.patch(name, &params, &Patch::Merge(patch))).await
     }
 
+    /// Patches the status. Built-in kinds merge their conditions by type; for custom ones, the list is replaced.
+    pub async fn patch_status(&self, name: &str, status: &Value, is_built_in: bool) -> Result<(), ApiError> {
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+        let patch = if is_built_in { Patch::Strategic(status) } else { Patch::Merge(status) };
+        self.api.send(self.requests.patch_subresource("status", name, &params, &patch)).await.map(drop)
+    }
+
     /// Deletes the object and what it owns; with `version`, only if it has not changed since.
-    pub(crate) async fn delete(&self, name: &str, version: Option<&str>) -> Result<(), ApiError> {
+    pub async fn delete(&self, name: &str, version: Option<&str>) -> Result<(), ApiError> {
         let unchanged = kube::api::Preconditions { resource_version: version.map(str::to_owned), uid: None };
         match self.api.send(self.requests.delete(name, &DeleteParams::background().preconditions(unchanged))).await {
             Err(error) if error.code() != Some(404) => Err(error),

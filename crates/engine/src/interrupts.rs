@@ -1,4 +1,4 @@
-//! Ctrl-C, and the SIGTERM with which kubelets and CI systems end a process.
+//! Ctrl-C, and the signals with which kubelets, CI systems and dropped connections end a process.
 
 /// Once this exists, the signals no longer end the process by themselves.
 pub struct Interrupts {
@@ -12,7 +12,7 @@ impl Interrupts {
     pub fn listen() -> Self {
         use tokio::signal::unix::{SignalKind, signal};
         Self {
-            signals: [SignalKind::interrupt(), SignalKind::terminate()]
+            signals: [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]
                 .into_iter()
                 .filter_map(|kind| signal(kind).ok())
                 .collect(),

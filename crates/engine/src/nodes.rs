@@ -24,6 +24,14 @@ pub enum Written<Refusal> {
 }
 
 impl Api {
+    /// Stores `wanted`, provided that the node is still as `seen`. Returns it as it then is.
+    pub async fn store_node(&self, seen: &Node, wanted: &Node) -> Result<Node, ApiError> {
+        match merge_patch(seen, wanted) {
+            Some(patch) => self.collection(Node::KIND, None).merge(seen.name(), &patch).await,
+            None => Ok(seen.clone()),
+        }
+    }
+
     /// Reads the node, and stores what `change` makes of it. If someone else writes first, starts over,
     /// so that their taints and labels are never lost.
     pub async fn change_node<Refusal>(
@@ -36,9 +44,8 @@ impl Api {
         loop {
             let attempt = async {
                 let node: Node = nodes.get(name).await?;
-                Ok::<_, ApiError>(match change(&node).map(|wanted| merge_patch(&node, &wanted)) {
-                    Ok(Some(patch)) => Written::Stored(nodes.merge(name, &patch).await?),
-                    Ok(None) => Written::Stored(Box::new(node)),
+                Ok::<_, ApiError>(match change(&node) {
+                    Ok(wanted) => Written::Stored(Box::new(self.store_node(&node, &wanted).await?)),
                     Err(refusal) => Written::Refused(refusal),
                 })
             };

@@ -1,33 +1,24 @@
-//! Takes many nodes through their trials at once, on a live cluster.
+//! One run of `verify` or `admit`: a selection of nodes, a mirror of its own, and a time limit.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeSet, VecDeque},
     sync::Arc,
     time::Duration,
 };
 
-use gpugate_checks::{
-    Settings, Step, Trial, Waiting,
-    probe::{Outcome, Probe},
-};
+use gpugate_checks::Settings;
 use gpugate_model::{
     gate::{Standing, Trust},
     gpus::Gpus,
-    object::{Node, Object, Pod, Selector},
+    keys,
+    object::{Node, Selector},
     policy::{PolicySpec, Suite},
-    report::NodeResult,
     snapshot::Snapshot,
 };
-use jiff::Timestamp;
-use tokio::{
-    task::JoinSet,
-    time::{Instant, Interval, MissedTickBehavior},
-};
-use tokio_util::sync::CancellationToken;
+use tokio::time::{Instant, Interval, MissedTickBehavior};
 
-use crate::{ApiError, Mirror, Prober, Update};
+use crate::{ApiError, Event, Mirror, Prober, Trials, Update};
 
-const TICK: Duration = Duration::from_millis(500);
 /// How long the cluster may be away, as for a restart of its API server, before the run is given up.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -38,12 +29,16 @@ pub struct Selection {
     pub names: BTreeSet<String>,
     /// Only those with these labels.
     pub labels: Selector,
+    /// Whether a node that a person has put on hold is selected only by its name.
+    pub spares_manual_holds: bool,
 }
 
 impl Selection {
     /// Whether `node` is selected.
     pub fn contains(&self, node: &Node) -> bool {
-        (self.names.is_empty() || self.names.contains(node.name())) && self.labels.matches(node.labels())
+        let is_spared = self.spares_manual_holds && node.labels().has(keys::MANUAL_HOLD);
+        ((self.names.is_empty() && !is_spared) || self.names.contains(node.name()))
+            && self.labels.matches(node.labels())
     }
 
     /// The selected nodes that have GPUs.
@@ -73,8 +68,9 @@ pub struct Options {
     pub stability: Option<Duration>,
     /// Whether busy GPUs are only a warning.
     pub allow_busy: bool,
-    /// Whether they are also only a warning on a node whose proof is current: they passed on this very boot.
-    pub trust_proof: bool,
+    /// Whether the results will be recorded. Then busy GPUs are only a warning on a node whose proof is current,
+    /// and never on one whose GPUs have failed.
+    pub for_admission: bool,
     /// How long the whole run may take.
     pub timeout: Duration,
     /// How many nodes may be probed at once.
@@ -85,32 +81,16 @@ impl Options {
     /// How to test `node`.
     pub fn settings_for(&self, node: &Node, cluster: &Snapshot, policy: &PolicySpec) -> Settings {
         let rules = policy.rules_for(node);
-        let is_proven = || {
-            Gpus::of(node, cluster, policy).is_some_and(|gpus| Standing::of(node, &gpus, &rules).trust == Trust::Proven)
-        };
+        let standing = Gpus::of(node, cluster, policy)
+            .filter(|_| self.for_admission)
+            .map(|gpus| Standing::of(node, &gpus, &rules));
         Settings {
             suite: self.suite.unwrap_or(rules.suite),
             stability: self.stability.unwrap_or(rules.stability),
-            allow_busy: self.allow_busy || (self.trust_proof && is_proven()),
+            allow_busy: standing
+                .map_or(self.allow_busy, |own| !own.suspects_gpus() && (self.allow_busy || own.trust == Trust::Proven)),
         }
     }
-}
-
-/// What has happened in a run.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Event {
-    /// This node's trial begins once the next event is asked for.
-    Enrolled(String),
-    /// This node now waits for something else.
-    Waiting(String, Waiting),
-    /// A node's trial is over.
-    Finished(Box<NodeResult>),
-}
-
-struct Entry {
-    trial: Trial,
-    waiting: Option<Waiting>,
-    cancel: CancellationToken,
 }
 
 /// A run in progress. Ask it for events until there are none, then [`close`](Self::close) it.
@@ -119,15 +99,12 @@ pub struct Verification {
     mirror: Mirror,
     policy: PolicySpec,
     options: Options,
-    prober: Option<Arc<Prober>>,
+    trials: Trials,
     enrolled: BTreeSet<String>,
-    running: BTreeMap<String, Entry>,
-    rounds: JoinSet<(String, Vec<(Probe, Outcome)>)>,
-    events: VecDeque<Event>,
+    /// Nodes that have been enrolled, and not yet announced.
+    newcomers: VecDeque<String>,
     tick: Interval,
     limit: Instant,
-    /// The kinds that are not being seen. Nothing is judged meanwhile.
-    outages: BTreeMap<&'static str, (Instant, ApiError)>,
 }
 
 impl Verification {
@@ -139,21 +116,21 @@ impl Verification {
         options: Options,
         prober: Option<Prober>,
     ) -> Self {
-        let mut tick = tokio::time::interval(TICK);
+        let mut tick = tokio::time::interval(Trials::TICK);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let limit = Instant::now() + options.timeout;
+        let mut trials = Trials::new(options.parallel, Some(limit));
+        trials.prober = prober.map(Arc::new);
         let mut run = Self {
-            limit: Instant::now() + options.timeout,
             cluster,
             mirror,
             policy,
             options,
-            prober: prober.map(Arc::new),
+            trials,
             enrolled: BTreeSet::new(),
-            running: BTreeMap::new(),
-            rounds: JoinSet::new(),
-            events: VecDeque::new(),
+            newcomers: VecDeque::new(),
             tick,
-            outages: BTreeMap::new(),
+            limit,
         };
         run.enrol();
         run
@@ -171,27 +148,24 @@ impl Verification {
 
     /// The next event; `None` when the run is over. It is safe to cancel.
     pub async fn next(&mut self) -> Result<Option<Event>, ApiError> {
-        while self.events.is_empty() && (self.awaits_nodes() || !self.running.is_empty()) {
+        loop {
+            let event = self.newcomers.pop_front().map(Event::Enrolled).or_else(|| self.trials.next_event());
+            if event.is_some() || (self.trials.is_empty() && !self.awaits_nodes()) {
+                return Ok(event);
+            }
             tokio::select! {
                 // News comes first, so that no window closes on a node whose flap is waiting to be read.
                 biased;
                 update = self.mirror.next() => self.take_in(update)?,
-                Some(Ok((name, round))) = self.rounds.join_next() => self.round_ended(&name, round),
+                round = self.trials.next_round() => self.trials.round_ended(round, &self.cluster, &self.policy),
                 _ = self.tick.tick() => self.pass_time()?,
             }
         }
-        Ok(self.events.pop_front())
     }
 
     /// Stops all probes, removes their pods, and gives back the cluster as it was last seen.
-    pub async fn close(mut self) -> Snapshot {
-        for entry in self.running.values() {
-            entry.cancel.cancel();
-        }
-        while self.rounds.join_next().await.is_some() {}
-        if let Some(prober) = &self.prober {
-            prober.clean_up().await;
-        }
+    pub async fn close(self) -> Snapshot {
+        self.trials.close().await;
         self.cluster
     }
 
@@ -202,96 +176,39 @@ impl Verification {
     fn enrol(&mut self) {
         for (node, _) in self.options.selection.gpu_nodes(&self.cluster, &self.policy) {
             if self.enrolled.insert(node.name().to_owned()) {
-                let trial = Trial::new(node, self.options.settings_for(node, &self.cluster, &self.policy));
-                self.running
-                    .insert(node.name().to_owned(), Entry { trial, waiting: None, cancel: CancellationToken::new() });
-                self.events.push_back(Event::Enrolled(node.name().to_owned()));
+                self.trials.begin(node, self.options.settings_for(node, &self.cluster, &self.policy));
+                self.newcomers.push_back(node.name().to_owned());
             }
         }
     }
 
     fn take_in(&mut self, update: Update) -> Result<(), ApiError> {
-        let is_vital = update.kind == Node::KIND || (update.kind == Pod::KIND && self.cluster.pods.is_read());
-        match &update.error {
-            Some(error) if is_vital && !error.is_transient() && self.outages.is_empty() => {
-                return Err(error.clone());
-            }
-            Some(error) if is_vital => {
-                self.outages.entry(update.kind.name).or_insert_with(|| (Instant::now(), error.clone()));
-            }
-            _ if update.is_complete && is_vital => {
-                self.outages.remove(update.kind.name);
-                self.running.values_mut().for_each(|entry| entry.trial.watch_was_interrupted());
-            }
-            _ => {}
+        let had_outage = self.trials.outage().is_some();
+        self.trials.note(&update, &self.cluster);
+        // A refusal will not pass, unless it comes from a server that is still starting.
+        if let Some((_, error)) = self.trials.outage().filter(|(_, error)| !had_outage && !error.is_transient()) {
+            return Err(error.clone());
         }
         let node = update.node.clone();
         update.apply(&mut self.cluster);
         if let Some(node) = node {
-            self.step(&node);
+            self.trials.step(&node, &self.cluster, &self.policy);
         }
         Ok(())
-    }
-
-    fn round_ended(&mut self, name: &str, round: Vec<(Probe, Outcome)>) {
-        if let Some(entry) = self.running.get_mut(name) {
-            entry.trial.probes_ended(round);
-        }
-        self.step(name);
-        let next =
-            self.running.iter().find(|(_, entry)| entry.waiting == Some(Waiting::Turn)).map(|(name, _)| name.clone());
-        if let Some(next) = next {
-            self.step(&next);
-        }
     }
 
     fn pass_time(&mut self) -> Result<(), ApiError> {
         let is_late = Instant::now() >= self.limit;
-        if let Some((_, error)) = self.outages.values().find(|(since, _)| is_late || since.elapsed() > OUTAGE_PATIENCE)
+        if let Some((_, error)) = self.trials.outage().filter(|(since, _)| is_late || since.elapsed() > OUTAGE_PATIENCE)
         {
             return Err(error.clone());
         }
-        for name in self.running.keys().cloned().collect::<Vec<_>>() {
-            self.step(&name);
-        }
+        self.trials.step_all(&self.cluster, &self.policy);
         if is_late {
-            for (_, mut entry) in std::mem::take(&mut self.running) {
-                entry.cancel.cancel();
-                let result =
-                    entry.trial.out_of_time(&self.cluster, &self.policy, Timestamp::now(), self.options.timeout);
-                self.events.push_back(Event::Finished(Box::new(result)));
-            }
+            self.trials.cut_short(&self.cluster, &self.policy, self.options.timeout);
         } else if self.awaits_nodes() {
             self.enrol();
         }
         Ok(())
-    }
-
-    fn step(&mut self, name: &str) {
-        let Some(entry) = self.running.get_mut(name).filter(|_| self.outages.is_empty()) else {
-            return;
-        };
-        let may_probe = self.rounds.len() < self.options.parallel;
-        let waiting = match entry.trial.step(&self.cluster, &self.policy, Timestamp::now(), may_probe) {
-            Step::Wait(waiting) => waiting,
-            Step::Probe(probes) => {
-                if let Some((prober, node)) = self.prober.clone().zip(self.cluster.nodes.get(name).cloned()) {
-                    let (limit, cancel) = (self.limit, entry.cancel.clone());
-                    self.rounds.spawn(async move {
-                        (node.name().to_owned(), prober.run(&node, probes, limit, &cancel).await)
-                    });
-                }
-                Waiting::Probes
-            }
-            Step::Done(result) => {
-                entry.cancel.cancel();
-                self.running.remove(name);
-                self.events.push_back(Event::Finished(result));
-                return;
-            }
-        };
-        if entry.waiting.replace(waiting.clone()).as_ref() != Some(&waiting) {
-            self.events.push_back(Event::Waiting(name.to_owned(), waiting));
-        }
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     keys,
     keyword::keywords,
     object::{ClusterPolicy, Meta, Node, NvidiaDriver, Pod},
-    snapshot::Snapshot,
+    snapshot::{Knowledge, Snapshot},
 };
 
 keywords! {
@@ -39,8 +39,10 @@ impl DriverMode {
         let operator = Operator::of(cluster);
         let gets_driver = if operator.is_absent() {
             // The label alone says only that the node is eligible, but it is all that there is to go by.
+            let objects_are_hidden = matches!(cluster.cluster_policies.knowledge, Knowledge::Refused(_));
             is_eligible(node)
-                && (node.labels().is_true(DEPLOY_DRIVER) || cluster.pods.on_node(node.name()).any(is_driver))
+                && ((node.labels().is_true(DEPLOY_DRIVER) && !objects_are_hidden)
+                    || cluster.pods.on_node(node.name()).any(is_driver))
         } else {
             operator.source_for(node).is_some()
         };

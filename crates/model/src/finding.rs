@@ -91,6 +91,12 @@ keywords! {
         HeldByHand = "held-by-hand",
         /// A person has released the node without proof.
         ReleasedByForce = "released-by-force",
+        /// An autoscaler is present that does not know the hold taint's key.
+        AutoscalerUnaware = "autoscaler-unaware",
+        /// A node is not held, because that would leave the cluster's own Deployments without one.
+        HoldWaived = "hold-waived",
+        /// A scheduler would come to know a GPU by another name.
+        AcceleratorNameMismatch = "accelerator-name-mismatch",
         /// The result could not be stored on the node.
         NotRecorded = "not-recorded",
     }

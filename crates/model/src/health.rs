@@ -14,16 +14,16 @@ use crate::{
 /// How long a node may take to come up before it counts as broken. Building a driver takes most of it.
 pub const STARTING_GRACE: Duration = Duration::from_mins(15);
 
-static BAD_CONDITIONS: LazyLock<Vec<(&str, Cause, Status)>> = LazyLock::new(|| {
-    table::rows(include_str!("../data/conditions.txt"), |[kind, cause, status]| {
-        Some((kind, cause.parse().ok()?, status.parse().ok()?))
+static BAD_CONDITIONS: LazyLock<Vec<(&str, &str, Cause, Status)>> = LazyLock::new(|| {
+    table::rows(include_str!("../data/conditions.txt"), |[kind, when, cause, status]| {
+        Some((kind, when, cause.parse().ok()?, status.parse().ok()?))
     })
 });
 
 /// The conditions by which a provider or a node problem detector reports trouble on `node`.
 pub fn bad_conditions(node: &Node) -> impl Iterator<Item = (&Condition, Cause, Status)> {
-    BAD_CONDITIONS.iter().filter_map(|(kind, cause, status)| {
-        node.condition(kind).filter(|condition| condition.holds()).map(|condition| (condition, *cause, *status))
+    BAD_CONDITIONS.iter().filter_map(|(kind, when, cause, status)| {
+        node.condition(kind).filter(|condition| condition.status == *when).map(|condition| (condition, *cause, *status))
     })
 }
 

@@ -9,6 +9,9 @@ pub const HOLD_TAINT_KARPENTER: &str = "readiness.k8s.io/gpugate";
 /// Taint: failed, held again, held by a person, or starting for too long.
 pub const QUARANTINE_TAINT: &str = "gpugate.dev/quarantine";
 
+/// Every taint key that is ours under any policy.
+pub const TAINTS: [&str; 4] = [HOLD_TAINT, HOLD_TAINT_CLUSTER_AUTOSCALER, HOLD_TAINT_KARPENTER, QUARANTINE_TAINT];
+
 /// The prefix of every label that decides something. The API server forbids it to kubelets.
 pub const RESTRICTED: &str = "gpugate.node-restriction.kubernetes.io/";
 /// Label: the node, boot, driver and GPU count that the gate labels are about.
@@ -21,8 +24,17 @@ pub const FORCED: &str = "gpugate.node-restriction.kubernetes.io/forced";
 pub const MANUAL_HOLD: &str = "gpugate.node-restriction.kubernetes.io/manual-hold";
 /// Label: the last `admit` asked for gates beyond the pool's, and they have not passed.
 pub const AWAITING: &str = "gpugate.node-restriction.kubernetes.io/awaiting";
+/// Label: why a node that has been in service must prove itself again. Its pool's budget counts it.
+pub const RECHECK: &str = "gpugate.node-restriction.kubernetes.io/recheck";
+/// Label: how often the node has passed after failing, since a person last admitted it.
+pub const RECOVERIES: &str = "gpugate.node-restriction.kubernetes.io/recoveries";
+/// Label: the node failed for something that the API shows, so it can be seen to clear.
+pub const VISIBLE_FAULT: &str = "gpugate.node-restriction.kubernetes.io/visible-fault";
+/// Label: the units that were in use when some GPUs went untested.
+pub const BUSY_UNITS: &str = "gpugate.node-restriction.kubernetes.io/busy-units";
 /// The restricted labels that are not gates.
-pub const MARKS: [&str; 5] = [PROOF, ADOPTED, FORCED, MANUAL_HOLD, AWAITING];
+pub const MARKS: [&str; 9] =
+    [PROOF, ADOPTED, FORCED, MANUAL_HOLD, AWAITING, RECHECK, RECOVERIES, VISIBLE_FAULT, BUSY_UNITS];
 
 /// Label: the node's state, for people.
 pub const STATE: &str = "gpugate.dev/state";
@@ -39,11 +51,16 @@ pub const ALLOW_UNSAFE_OPERATOR: &str = "gpugate.dev/allow-unsafe-nvswitch-opera
 pub const RECORD: &str = "gpugate.dev/record";
 /// Annotation: the cordon is ours. Not a restricted label, because it must fit in a kubelet's registration.
 pub const CORDONED: &str = "gpugate.dev/cordoned";
+/// Annotation: the key of our taint where the policy chose its own, so that it is still known once the policy is not.
+pub const TAINT_KEY: &str = "gpugate.dev/taint-key";
 /// Annotation: the value that we gave the SkyPilot label, so that someone else's is left alone.
 pub const SKYPILOT_WRITTEN: &str = "gpugate.dev/skypilot-label";
 
 /// Label on probe Jobs and their pods: the run that owns them.
 pub const PROBE_RUN: &str = "gpugate.dev/probe-run";
+
+/// The name under which our writes appear in `managedFields`.
+pub const FIELD_MANAGER: &str = "gpugate";
 
 /// The label that holds a gate's result.
 pub fn gate_label(gate: &str) -> String {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     finding::{Cause, Observation, Status},
-    gate::{Gate, Identity, State},
+    gate::{Forecast, Gate, Identity, State},
     policy::Suite,
     text::one_line,
 };
@@ -82,6 +82,9 @@ pub struct NodeResult {
     /// The node, boot and driver that the result is about.
     #[serde(skip)]
     pub identity: Identity,
+    /// Whether it failed for something that the API shows, and that can so be seen to clear.
+    #[serde(skip)]
+    pub fault_is_visible: bool,
     /// Everything that is not a pass.
     #[serde(skip)]
     pub observations: Vec<Observation>,
@@ -101,6 +104,7 @@ impl NodeResult {
             stable_seconds: None,
             state: None,
             identity: Identity::default(),
+            fault_is_visible: false,
             observations: Vec::new(),
         }
     }
@@ -169,9 +173,15 @@ pub struct Report {
     pub coverage: Coverage,
     /// For each check that does not apply to some nodes, how many.
     pub not_applicable: BTreeMap<Gate, usize>,
+    /// The checks that the files gave nothing to work on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_checked: Vec<&'static str>,
     /// The change that `admit` made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schedulable_gpus: Option<Gain>,
+    /// What installing the gate would do to each node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preflight: Option<Vec<Forecast>>,
     /// Each node, by name.
     pub nodes: Vec<ReportedNode>,
     /// The worst first; among equals, those with the most nodes.
@@ -198,17 +208,18 @@ impl Report {
             policy,
             coverage: nodes.iter().map(|node| node.coverage).sum(),
             not_applicable,
+            not_checked: Vec::new(),
             schedulable_gpus: None,
+            preflight: None,
             nodes: nodes.into_iter().map(|result| ReportedNode { verdict: result.verdict(), result }).collect(),
             findings,
         }
     }
 
-    /// Adds `flags` to every kubectl command, so that it reaches the cluster that the report is about.
-    pub fn aim_commands(&mut self, flags: &str) {
-        for finding in self.findings.iter_mut().filter(|finding| finding.command.starts_with("kubectl ")) {
-            let end = finding.command.find(" -- ").unwrap_or(finding.command.len());
-            finding.command.insert_str(end, flags);
+    /// Passes each finding's command through `rewrite`, so that it fits the run that the report is about.
+    pub fn rewrite_commands(&mut self, rewrite: impl Fn(&str) -> String) {
+        for finding in &mut self.findings {
+            finding.command = rewrite(&finding.command);
             finding.remedy = remedy(&finding.advice, &finding.command);
         }
     }

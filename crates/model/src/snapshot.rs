@@ -117,6 +117,9 @@ macro_rules! snapshot {
         })+
 
         impl Snapshot {
+            /// The names of the kinds that are kept.
+            pub const KINDS: &[&str] = &[$(<$kind>::KIND.name),+];
+
             /// Adds the object that `source` holds, if `kind` is one that is kept. Says whether it was.
             ///
             /// `group` tells apart kinds of the same name: Kyverno also has a ClusterPolicy.

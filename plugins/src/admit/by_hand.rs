@@ -1,11 +1,13 @@
 //! `--hold` and `--force`: a person's word in place of a test.
 
 use gpugate_checks::cluster;
+use gpugate_engine::Selection;
 use gpugate_model::{
     finding::{Cause, Observation, Status},
     gate::{Action, State},
     object::Node,
     report::NodeResult,
+    snapshot::Snapshot,
 };
 
 use super::{
@@ -15,19 +17,19 @@ use super::{
 };
 use crate::{
     exit::{Exit, Failure},
-    source::{self, Live},
+    source,
 };
 
 pub(super) async fn run(
     args: &Args,
-    Live { cluster, .. }: &Live,
+    selection: &Selection,
+    cluster: &Snapshot,
     mut desk: Desk,
     action: Action,
     reason: &str,
 ) -> Result<Exit, Failure> {
     let policy = desk.policy.spec.clone();
-    let selection = source::selection(&args.nodes, &args.common);
-    source::check_names(&selection, cluster, &policy)?;
+    source::check_names(selection, cluster, &policy)?;
     let nodes: Vec<_> = selection.gpu_nodes(cluster, &policy).collect();
     let needs_consent = |node: &Node| action == Action::Hold && consent::is_busy(node, cluster, &policy);
     if args.dry_run {

@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::BTreeMap};
 use gpugate_engine::{Api, Written};
 use gpugate_model::{
     finding::{Cause, Observation, Status},
-    gate::{Change, Decision, Gatekeeper, State, is_schedulable},
+    gate::{Change, Decision, Gatekeeper, State, Trust, is_schedulable},
     gpus::Gpus,
     object::Node,
     report::{Gain, NodeResult, Report},
@@ -99,15 +99,21 @@ impl Desk {
             .remedy("Try again", admit(name, "")))
     }
 
-    /// Adds to `result` the state that a write left its node in, and why a node that should be released is not.
+    /// Adds to `result` the state that a write left its node in, and why that is not the one that its verdict calls for.
     pub(super) fn account_for(&self, result: &mut NodeResult, node: &Node, cluster: &Snapshot) {
         result.state = State::of(node);
         let keeper = self.gatekeeper(cluster);
         let standing = keeper.standing(node, &keeper.gpus(node).unwrap_or_default());
-        if result.verdict() > Status::Warn {
+        let seen = if standing.trust == Trust::Failed && is_schedulable(node, &self.policy.spec.hold) {
+            Observation::new(Cause::HoldWaived, Status::Warn, "the node failed, and still takes work")
+                .evidence("the cluster's own Deployments have no other node")
+                .remedy(
+                    "Add a node for them, or take it out all the same",
+                    admit(node.name(), "--hold --reason 'failed its test'"),
+                )
+        } else if result.verdict() > Status::Warn {
             return;
-        }
-        let seen = if !standing.trust.releases() {
+        } else if !standing.trust.releases() {
             let gates = [standing.failed, standing.missing].concat();
             Observation::new(Cause::GateMissing, Status::Incomplete, "the node passed, but other gates have not")
                 .evidence(format!("waiting for: {}", gates.join(", ")))

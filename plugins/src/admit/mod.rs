@@ -4,13 +4,14 @@ mod by_hand;
 mod consent;
 mod desk;
 mod plan;
+mod release_all;
 mod tested;
 
 use std::process::ExitCode;
 
 use clap::{ArgGroup, Parser};
 use gpugate_engine::Access;
-use gpugate_model::{gate::Action, object::Deployment, policy::Suite, snapshot::Knowledge};
+use gpugate_model::{gate::Action, policy::Suite, snapshot::Knowledge};
 
 use self::desk::Desk;
 use crate::{
@@ -34,10 +35,11 @@ const LONGEST_REASON: usize = 1000;
   kubectl gpu admit gpu-17 gpu-18                       Test two nodes, and release them if they pass
   kubectl gpu admit -l gpugate.dev/state=held           The same for every held node
   kubectl gpu admit gpu-17 --hold --reason 'Xid 79'     Take a node out of service
-  kubectl gpu admit gpu-17 --force --reason 'demo day'  Release a node without proof",
+  kubectl gpu admit gpu-17 --force --reason 'demo day'  Release a node without proof
+  kubectl gpu admit --release-all --reason outage       Turn the gate off, and lift every hold",
     after_help = "Exit status: 0 released, 1 a node failed, 2 bad usage or input, 3 incomplete or still held.",
-    group(ArgGroup::new("target").args(["nodes", "selector", "expect_nodes"]).required(true).multiple(true)),
-    group(ArgGroup::new("by_hand").args(["hold", "force"]).requires("reason").conflicts_with_all(["suite", "expect_nodes"]))
+    group(ArgGroup::new("target").args(["nodes", "selector", "expect_nodes", "release_all"]).required(true).multiple(true)),
+    group(ArgGroup::new("by_hand").args(["hold", "force", "release_all"]).requires("reason").conflicts_with_all(["suite", "expect_nodes"]))
 )]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 struct Args {
@@ -50,6 +52,9 @@ struct Args {
     /// Release the nodes untested, until their next boot or test
     #[arg(long)]
     force: bool,
+    /// The emergency exit: turn enforcement off, and release every held node untested
+    #[arg(long, conflicts_with_all = ["nodes", "selector"])]
+    release_all: bool,
     /// Why; it is recorded on the node, with who you are
     #[arg(long, value_name = "TEXT", requires = "by_hand", value_parser = reason)]
     reason: Option<String>,
@@ -83,7 +88,7 @@ async fn run(args: Args) -> Result<Exit, Failure> {
         return Err(Failure::usage("the quick suite sets no gates, so it cannot admit a node"));
     }
     let policy_file = PolicyFile::read(&args.common)?;
-    let live = Live::read(&args.common, |mirror| source::for_checks(mirror).include::<Deployment>()).await?;
+    let live = Live::read(&args.common, source::for_holds).await?;
     if let Knowledge::Refused(why) = &live.cluster.policies.knowledge {
         return Err(Failure::incomplete(format!("cannot learn which gates the cluster requires: {why}")));
     }
@@ -94,10 +99,15 @@ async fn run(args: Args) -> Result<Exit, Failure> {
             forbidden.join(" and ")
         )));
     }
+    if let Some(reason) = args.reason.as_ref().filter(|_| args.release_all) {
+        return release_all::run(&args, live, reason).await;
+    }
     let desk = Desk::open(&live, policy_file.on_top_of(&live.cluster), args.uncordon).await?;
     match &args.reason {
         Some(reason) => {
-            by_hand::run(&args, &live, desk, if args.hold { Action::Hold } else { Action::Force }, reason).await
+            let action = if args.hold { Action::Hold } else { Action::Force };
+            by_hand::run(&args, &source::selection(&args.nodes, &args.common), &live.cluster, desk, action, reason)
+                .await
         }
         None => tested::run(&args, live, desk).await,
     }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use gpugate_engine::{Options, Prober, Verification};
+use gpugate_engine::{Options, Prober, Selection, Verification};
 use gpugate_model::{
     finding::{Cause, Observation, Status},
-    gate::{Gatekeeper, State, Trust, is_schedulable},
+    gate::{Gatekeeper, Record, State, Trust, is_schedulable},
     gpus::Gpus,
     object::Node,
     report::NodeResult,
@@ -39,9 +39,9 @@ enum Approach {
 
 impl Approach {
     fn of(node: &Node, gpus: &Gpus, desk: &Desk, cluster: &Snapshot) -> Self {
-        let trust = desk.gatekeeper(cluster).standing(node, gpus).trust;
-        let has_own_gates = desk.policy.spec.rules_for(node).suite.gates_for(gpus).next().is_some();
-        match (is_schedulable(node, &desk.policy.spec.hold), trust != Trust::Proven && has_own_gates) {
+        let keeper = desk.gatekeeper(cluster);
+        let lacks_proof = keeper.standing(node, gpus).trust != Trust::Proven && keeper.has_own_gates(node, gpus);
+        match (is_schedulable(node, &desk.policy.spec.hold), lacks_proof) {
             (false, _) => Self::AlreadyOut,
             (true, true) => Self::Withhold,
             (true, false) => Self::InService,
@@ -72,7 +72,9 @@ struct Admission {
 
 pub(super) async fn run(args: &Args, live: Live, desk: Desk) -> Result<Exit, Failure> {
     let policy = desk.policy.spec.clone();
-    let options = Options { trust_proof: true, ..args.suite.options(source::selection(&args.nodes, &args.common)) };
+    let selection = Selection { spares_manual_holds: true, ..source::selection(&args.nodes, &args.common) };
+    let spared = spared_holds(&selection, &live.cluster);
+    let options = Options { for_admission: true, ..args.suite.options(selection) };
     let prepared = Prepared::new(live, options, args.suite.probes(&args.common, &policy), &policy).await?;
     let cluster = &prepared.live.cluster;
     let step = |(node, gpus): (&Node, Gpus)| {
@@ -100,8 +102,25 @@ pub(super) async fn run(args: &Args, live: Live, desk: Desk) -> Result<Exit, Fai
         }
     };
     admission.settle_busy_failures(&mut results, &ended.cluster).await;
-    let findings = cluster_findings(&ended.cluster, results.len(), args.suite.expect_nodes);
+    let mut findings = cluster_findings(&ended.cluster, &results, args.suite.expect_nodes);
+    findings.extend(spared);
     args.suite.finish(&args.common, admission.desk.report(results, &findings))
+}
+
+/// The nodes that the selector would have picked, had a person not put them on hold.
+fn spared_holds(selection: &Selection, cluster: &Snapshot) -> Vec<Observation> {
+    let is_spared = |node: &&Node| {
+        selection.names.is_empty() && selection.labels.matches(node.labels()) && !selection.contains(node)
+    };
+    let notice = |node: &Node| {
+        let why = Record::on(node)
+            .and_then(|record| record.intervention)
+            .map(|hold| format!(" by {}: {}", hold.by, hold.reason));
+        Observation::new(Cause::HeldByHand, Status::Warn, "nodes that a person has put on hold were left alone")
+            .evidence(format!("{}: held{}", node.name(), why.unwrap_or_default()))
+            .remedy("To test and release one, name it", admit(node.name(), ""))
+    };
+    cluster.nodes.iter().filter(is_spared).map(notice).collect()
 }
 
 impl Admission {
@@ -111,21 +130,22 @@ impl Admission {
             || !consent::is_busy(node, cluster, &self.desk.policy.spec)
     }
 
-    /// Stores `result` on its node. Returns what the user should be warned of.
-    async fn record(&mut self, result: &mut NodeResult, cluster: &Snapshot) -> Vec<String> {
+    /// Stores `result` on its node. If it says nothing, a node that was established `before` goes back into service.
+    async fn record(&mut self, result: &mut NodeResult, before: Option<&Node>, cluster: &Snapshot) {
         let user = self.desk.user.clone();
-        let change = |keeper: &Gatekeeper, node: &Node, gpus: &Gpus| keeper.with_result(node, gpus, result, &user);
+        let change = |keeper: &Gatekeeper, node: &Node, gpus: &Gpus| {
+            let recorded = keeper.with_result(node, gpus, result, &user)?;
+            let before =
+                before.filter(|before| result.verdict() == Status::Incomplete && keeper.is_established(before));
+            Ok(before.map(|before| keeper.restored(&recorded.node, gpus, before)).unwrap_or(recorded))
+        };
         match self.desk.write(&result.name, cluster, change).await {
-            Ok(stored) => {
-                self.desk.account_for(result, &stored.node, cluster);
-                return stored.warnings;
-            }
+            Ok(stored) => self.desk.account_for(result, &stored.node, cluster),
             Err(seen) if result.observations.iter().all(|known| known.cause != Cause::NodeMissing) => {
                 result.observations.push(seen);
             }
             Err(_) => {}
         }
-        Vec::new()
     }
 
     async fn settle_busy_failures(&mut self, results: &mut [NodeResult], cluster: &Snapshot) {
@@ -136,7 +156,7 @@ impl Admission {
         let agreed = consent::obtain(&names.iter().map(String::as_str).collect::<Vec<_>>(), false).await.is_ok();
         for result in results.iter_mut().filter(|result| names.contains(&result.name)) {
             if agreed {
-                self.record(result, cluster).await.into_iter().for_each(note);
+                self.record(result, None, cluster).await;
             } else {
                 let seen = Observation::new(
                     Cause::NotRecorded,
@@ -167,8 +187,8 @@ impl Admission {
             };
             left.extend((!restored).then_some(name));
         }
-        if let Some(first) = left.first() {
-            note(format_args!("Still out of service: {}. To finish: {}", abridge(&left, 10), admit(first, "")));
+        if !left.is_empty() {
+            note(format_args!("Still out of service. To finish: kubectl gpu admit {}", left.join(" ")));
         }
     }
 }
@@ -198,19 +218,19 @@ impl Hooks for Admission {
         }
     }
 
-    async fn after(&mut self, result: &mut NodeResult, run: &Verification, progress: &Progress) {
+    async fn after(&mut self, result: &mut NodeResult, run: &Verification) {
         let cluster = run.cluster();
         let node = cluster.nodes.get(&result.name);
-        let was_withheld = self.withheld.remove(&result.name).is_some();
+        let before = self.withheld.remove(&result.name);
         result.state = node.and_then(State::of);
         if !self.can_test {
             return;
         }
-        if let Some(node) =
-            node.filter(|node| !was_withheld && result.verdict() == Status::Fail && !self.may_withhold(node, cluster))
+        if let Some(node) = node
+            .filter(|node| before.is_none() && result.verdict() == Status::Fail && !self.may_withhold(node, cluster))
         {
             return self.awaiting_consent.push(node.name().to_owned());
         }
-        self.record(result, cluster).await.iter().for_each(|warning| progress.say(warning));
+        self.record(result, before.as_ref(), cluster).await;
     }
 }

@@ -51,7 +51,7 @@ impl Flavour<'_> {
             .flat_map(|node| &node.resources)
             .filter(|stock| stock.accelerator.as_ref() == Some(&self.name));
         on_nodes
-            .map(|stock| stock.units.total)
+            .map(|stock| stock.per_pod(stock.units.total))
             .max()
             .or(self.resources.values().map(|(most, _)| *most).max())
             .unwrap_or(1)

@@ -1,8 +1,10 @@
 //! A report for people: coverage, then findings, each with its next command. It fits a screen at any fleet size.
 
+use std::collections::BTreeMap;
+
 use gpugate_model::{
     finding::Status,
-    gate::{Gate, State},
+    gate::{Forecast, Gate, State},
     policy::Suite,
     report::{Finding, Report, ReportedNode},
     text::{abridge, count},
@@ -19,6 +21,10 @@ pub(crate) fn render(report: &Report, wide: bool) -> String {
     if wide && !report.nodes.is_empty() {
         out.push(String::new());
         out.extend(node_table(&report.nodes));
+    }
+    if let Some(forecasts) = &report.preflight {
+        out.push(String::new());
+        out.extend(preflight(forecasts, wide));
     }
     let room = if wide { usize::MAX } else { (FINDING_LINES / report.findings.len().max(1)).max(2) };
     let shown = if wide { usize::MAX } else { FINDING_LINES / 2 };
@@ -63,7 +69,7 @@ fn headline(report: &Report) -> Vec<String> {
     let skipped: Vec<String> =
         report.not_applicable.iter().map(|(gate, nodes)| format!("{gate} on {}", count(*nodes, "node"))).collect();
     let skipped = if skipped.is_empty() { String::new() } else { format!(". Not applicable: {}", skipped.join(", ")) };
-    vec![
+    [
         format!(
             "{verdict}  {nodes}: {} (suite {suite}; policy: {})",
             tally.collect::<Vec<_>>().join(", "),
@@ -71,6 +77,12 @@ fn headline(report: &Report) -> Vec<String> {
         ),
         format!("GPUs: {gpus}{skipped}"),
     ]
+    .into_iter()
+    .chain(
+        (!report.not_checked.is_empty())
+            .then(|| format!("Not in the files, so not checked: {}", report.not_checked.join(", "))),
+    )
+    .collect()
 }
 
 /// The finding in at most `room` lines, which must be two or more.
@@ -105,11 +117,35 @@ fn node_table(nodes: &[ReportedNode]) -> Vec<String> {
     table(nodes, &columns)
 }
 
+/// What installing the gate would do, for each kind of node or, if `wide`, for each node.
+fn preflight(forecasts: &[Forecast], wide: bool) -> Vec<String> {
+    let mut alike = BTreeMap::<_, Vec<&str>>::new();
+    for forecast in forecasts {
+        alike
+            .entry((wide.then_some(&forecast.name), forecast.state, &forecast.hold, &forecast.labels))
+            .or_default()
+            .push(&forecast.name);
+    }
+    let rows: Vec<_> = alike.into_iter().collect();
+    table(
+        &rows,
+        &[
+            ("NODES", &|(_, names)| abridge(names, 2)),
+            ("WOULD BE", &|((_, state, ..), _)| state.to_string()),
+            ("A NEW ONE IS HELD BY", &|((.., hold, _), _)| hold.as_deref().unwrap_or("nothing").to_owned()),
+            ("NEW LABELS", &|((.., labels), _)| {
+                labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+            }),
+        ],
+    )
+}
+
 /// What `admit` changed.
 fn outcome(report: &Report) -> Vec<String> {
     let Some(gain) = report.schedulable_gpus else { return Vec::new() };
     let states = [
         (State::Admitted, "Admitted"),
+        (State::Adopted, "Left in service"),
         (State::Unverified, "Unverified"),
         (State::Held, "Held"),
         (State::Failed, "Failed"),

@@ -3,6 +3,7 @@
 use gpugate_model::{
     catalogue::Model,
     finding::{Cause, Observation, Status},
+    gpus::Sharing,
     report::TestedDevice,
     text::count,
 };
@@ -175,6 +176,10 @@ impl Judge<'_> {
             }
             (_, Some(_)) => Some((Cause::CudaFailed, crash.as_str())),
         };
+        // MPS serves one user at a time, and keeps the others waiting.
+        let waits_for_mps =
+            self.subject.gpus.sharing == Sharing::Mps && (self.hangs(section) || section.output.contains("MPS"));
+        let failure = failure.map(|(cause, line)| (if waits_for_mps { Cause::GpusBusy } else { cause }, line));
         let seen = failure
             .map(|(cause, line)| self.cuda_failure(cause).evidence(format!("vectorAdd on {}: {line}", device.uuid)));
         if seen.as_ref().is_none_or(|seen| seen.status == Status::Fail) {
@@ -199,8 +204,10 @@ impl Judge<'_> {
             }
             // On a GPU that the probe has to itself, "busy" means that it needs a reset.
             Cause::GpusBusy if self.probe.offer.replicas > 1 => {
-                Observation::new(cause, Status::Incomplete, "a shared GPU had no room for the probe")
-                    .remedy("Test it when it is less busy", commands::verify(node.name(), ""))
+                Observation::new(cause, Status::Incomplete, "a shared GPU had no room for the probe").remedy(
+                    "Test it when it is less busy; under MPS, give --run-as-user the user of your workloads",
+                    commands::verify(node.name(), ""),
+                )
             }
             _ => Observation::new(Cause::CudaFailed, Status::Fail, "CUDA fails on a GPU").remedy(
                 "Look for Xid errors in the kernel log; reboot the node, and replace it if that does not help",

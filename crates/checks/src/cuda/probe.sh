@@ -8,7 +8,13 @@ export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/usr/local/nvidia/l
 export CUDA_CACHE_DISABLE=1
 
 limited() {
-  if command -v timeout >/dev/null 2>&1; then timeout -k 5 60 "$@" 2>&1; else "$@" 2>&1; fi
+  command -v timeout >/dev/null 2>&1 || { "$@" 2>&1; return; }
+  started=$(date +%s)
+  timeout -k 5 60 "$@" 2>&1
+  ended_with=$?
+  # A command that had to be killed has timed out too. One that was killed sooner was killed by something else.
+  [ "$ended_with" -ne 137 ] || [ $(($(date +%s) - started)) -lt 60 ] || ended_with=124
+  return "$ended_with"
 }
 
 begin() {

@@ -199,12 +199,14 @@ impl Survey {
             let users = cluster.pods.on_node(node.name()).filter(|pod| pod.is_gpu_work());
             let users: Vec<String> = users.map(|pod| pod.metadata.qualified_name()).collect();
             let by = if users.is_empty() { String::new() } else { format!(" by {}", abridge(&users, 3)) };
+            let advice = if busy == Status::Warn {
+                "Test them when they are free"
+            } else {
+                "Test them when they are free, or accept that with --allow-busy"
+            };
             let seen = Observation::new(Cause::GpusBusy, busy, "GPUs that are in use were not tested")
                 .evidence(format!("{} of {} in use{by}", coverage.busy, count(coverage.total(), "GPU")))
-                .remedy(
-                    "Test them when they are free, or accept that with --allow-busy",
-                    commands::verify(node.name(), ""),
-                );
+                .remedy(advice, commands::verify(node.name(), ""));
             observations.push(seen);
         }
         let offered = gpus.devices();

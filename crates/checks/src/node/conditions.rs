@@ -22,8 +22,10 @@ pub(super) fn readiness(subject: &Subject) -> Vec<Concern> {
             .remedy("See why", commands::describe_node(node))
     };
     vec![match node.condition("Ready") {
-        Some(ready) => subject
-            .once_started("not Ready yet", not_ready(Status::Fail, "the node is not Ready", format!("{ready}{since}"))),
+        Some(ready) => subject.once_started(
+            "not Ready, perhaps while it boots",
+            not_ready(Status::Fail, "the node is not Ready", format!("{ready}{since}")),
+        ),
         None if settled.is_some() => subject.once_started(
             "not Ready yet",
             not_ready(Status::Fail, "the node is not Ready", format!("no report from the kubelet{since}")),

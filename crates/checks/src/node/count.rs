@@ -3,7 +3,7 @@
 use gpugate_model::{
     finding::{Cause, Observation, Status},
     gpus::{Gpus, Supply},
-    text::count,
+    text::{count, shell_word},
 };
 
 use super::{Concern, Subject};
@@ -17,14 +17,25 @@ pub(super) fn check(subject: &Subject) -> Vec<Concern> {
     if gpus.allocatable() == 0 {
         return vec![nothing_allocatable(subject)];
     }
-    let Some(evidence) = mismatch(gpus) else { return Vec::new() };
+    let Some(evidence) = mismatch(gpus) else { return part_of_a_board(subject).into_iter().collect() };
+    let replicas = gpus
+        .due()
+        .filter(|due| gpus.devices() > *due && gpus.devices().is_multiple_of(*due))
+        .map(|due| gpus.devices() / due);
+    let (advice, command) = match replicas.filter(|_| !node.labels().has("nvidia.com/gpu.count")) {
+        Some(replicas) => (
+            "If its GPUs are shared, run GPU Feature Discovery, or say so",
+            format!("kubectl label node {} nvidia.com/gpu.replicas={replicas}", shell_word(node.name())),
+        ),
+        None => (
+            "Compare with what the host has; if it has lost a GPU, replace the node",
+            commands::on_host(node, "nvidia-smi -L"),
+        ),
+    };
     let seen =
         Observation::new(Cause::GpuCountMismatch, Status::Fail, "the node does not have the GPUs that it should")
             .evidence(evidence)
-            .remedy(
-                "Look for a GPU that the host has lost; if there is one, replace the node",
-                commands::on_host(node, "nvidia-smi -L"),
-            );
+            .remedy(advice, command);
     // Until the labels say that GPUs are shared or sliced, their units look like too many.
     let labels = node.labels();
     let labels_are_due =
@@ -34,6 +45,16 @@ pub(super) fn check(subject: &Subject) -> Vec<Concern> {
     } else {
         seen.into()
     }]
+}
+
+/// Switched boards are built with eight GPUs. Where no provider says how many are due, fewer is worth a look.
+fn part_of_a_board(Subject { node, gpus, .. }: &Subject) -> Option<Concern> {
+    let found =
+        gpus.found.filter(|found| (5..8).contains(found) && gpus.expected.is_none() && gpus.nvswitch == Some(true))?;
+    let seen = Observation::new(Cause::GpuCountMismatch, Status::Warn, "the node has only part of an NVSwitch board")
+        .evidence(format!("{found} GPUs found"))
+        .remedy("Look for a GPU that the host has lost", commands::on_host(node, "lspci -d 10de:"));
+    Some(seen.into())
 }
 
 fn nothing_allocatable(subject: &Subject) -> Concern {

@@ -24,7 +24,7 @@ pub(super) fn check(subject: &Subject) -> Vec<Concern> {
     let chosen_by = match operator.source_for(node) {
         _ if declares_operator(node) => "the node is labelled gpugate.dev/driver-mode=operator".to_owned(),
         Some(object) => format!("the operator's object {} covers the node", object.name),
-        None => "the operator's labels and pods show its driver".to_owned(),
+        None => "the operator has marked the node for its driver, and no host driver is known".to_owned(),
     };
     let command = match node.labels().text("nebius.com/node-group-id") {
         Some(group) => format!(

@@ -78,7 +78,12 @@ impl Subject<'_> {
             )
             .evidence(label)
             .remedy("Test it when that has ended", crate::commands::verify(self.node.name(), ""));
-            return vec![(Gate::Stable, Concern { observation: seen, may_clear: true })];
+            // Maintenance excuses missing GPUs and pods. A label that is stuck must not hide a node that is long dead.
+            let dead = conditions::readiness(self).into_iter().filter(|concern| !concern.may_clear);
+            return dead
+                .chain([Concern { observation: seen, may_clear: true }])
+                .map(|concern| (Gate::Stable, concern))
+                .collect();
         }
         let mut concerns: Vec<(Gate, Concern)> =
             CHECKS.iter().flat_map(|(gate, check)| check(self).into_iter().map(|concern| (*gate, concern))).collect();

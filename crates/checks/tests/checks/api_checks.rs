@@ -61,6 +61,8 @@ fn the_count_is_held_against_the_nodes_own_shape() {
     for broken in [offering(h100("a"), 7), offering(h100("a"), 9), offering(small.clone(), 2), unhealthy, mig] {
         assert_eq!(quick(std::slice::from_ref(&broken)), "fail gpu-count-mismatch", "{broken}");
     }
+    let short_board = node("a", &json!({"nvidia.com/gpu.product": "NVIDIA-H200"}), &json!({"nvidia.com/gpu": 7}));
+    assert_eq!(quick(&[short_board]), "warn gpu-count-mismatch");
     let shared = labelled(offering(h100("a"), 32), &json!({"nvidia.com/gpu.replicas": "4"}));
     for sound in [h100("a"), offering(small, 1), shared, node("a", &json!({}), &json!({"nvidia.com/gpu": 3}))] {
         assert_eq!(quick(std::slice::from_ref(&sound)), "", "{sound}");
@@ -68,10 +70,12 @@ fn the_count_is_held_against_the_nodes_own_shape() {
 }
 
 #[test]
-fn provider_conditions_count_only_when_true() {
+fn provider_conditions_count_only_in_their_bad_state() {
     let cases = [
         ("NebiusGPUError", "True", "fail provider-gpu-error"),
         ("NebiusGPUError", "False", ""),
+        ("AcceleratedHardwareReady", "False", "fail provider-gpu-error"),
+        ("AcceleratedHardwareReady", "True", ""),
         ("NebiusBootDiskIOError", "True", "fail node-unhealthy"),
         ("NebiusMaintenanceScheduled", "True", "warn provider-maintenance"),
     ];
@@ -135,6 +139,7 @@ fn nothing_fails_during_maintenance_but_failed_maintenance_does() {
         &json!({"nvidia.com/gpu.deploy.device-plugin": "paused-for-mig-change"}),
     );
     assert_eq!(quick(std::slice::from_ref(&paused)), "incomplete node-in-maintenance");
+    assert_eq!(quick(&[ready(paused.clone(), "Unknown", 600)]), "fail node-not-ready, incomplete node-in-maintenance");
     assert_eq!(
         quick(&[labelled(paused, &json!({"nvidia.com/mig.config.state": "failed"}))]),
         "fail mig-config-failed, fail no-allocatable-gpu"

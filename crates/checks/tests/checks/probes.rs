@@ -168,6 +168,33 @@ fn busy_gpus_are_left_alone_and_named() {
 }
 
 #[test]
+fn a_container_that_cannot_start_blames_the_driver_the_toolkit_or_the_image() {
+    let cases = [
+        (
+            "nvidia-container-cli: initialization error: nvml error: driver/library version mismatch",
+            "fail driver-mismatch",
+        ),
+        ("nvidia-container-cli: initialization error: nvml error: driver not loaded", "fail driver-not-loaded"),
+        ("load library failed: libnvidia-ml.so.1: no such file or directory", "incomplete probe-incomplete"),
+        ("nvidia-container-cli: requirement error: unsatisfied condition: cuda>=12.5", "incomplete image-incompatible"),
+        ("exec: /bin/sh: no such file or directory", "incomplete image-incompatible"),
+    ];
+    for (detail, expected) in cases {
+        let result =
+            Rig::new(&[h100("a")], STANDARD).finish_with(&Outcome::NotRun(Obstacle::CannotStart, detail.into()));
+        assert_eq!(causes(&result), expected, "{detail}");
+    }
+}
+
+#[test]
+fn waiting_for_another_users_mps_server_is_not_a_hang() {
+    let labels = json!({"nvidia.com/gpu.replicas": "4", "nvidia.com/gpu.sharing-strategy": "mps"});
+    let node = labelled(instance("g5.xlarge", 4), &labels);
+    let waited = log([0], "").replace("Test PASSED\nDone\n\n==> gpugate end 0", "\n==> gpugate end 124");
+    assert_eq!(causes(&judge(node, &waited)), "incomplete gpus-busy");
+}
+
+#[test]
 fn an_obstacle_ends_the_trial_at_once_unless_it_may_pass() {
     let mut rig = Rig::new(&[h100("a")], STANDARD);
     let result = rig.finish_with(&Outcome::NotRun(Obstacle::ImagePull, "not found".into()));

@@ -85,8 +85,9 @@ fn walk(mut document: Value, implied_kind: Option<&str>, visit: &mut Visit) -> R
         (Value::Null, _) => Ok(()),
         (Value::Array(items), _) => items.into_iter().try_for_each(|item| walk(item, implied_kind, visit)),
         (object @ Value::Object(_), Some(kind)) => visit(Item::Object { kind, object: &object }),
-        (Value::Object(_), None) => {
-            Err("an object has no `kind`; save it with kubectl get -o yaml or -o json".to_owned())
+        (object @ Value::Object(_), None) => {
+            let name = object["metadata"]["name"].as_str().unwrap_or("an object");
+            Err(format!("{name} has no `kind`; save it with kubectl get -o yaml or -o json"))
         }
         _ => Err("it is text, not Kubernetes objects; save them with kubectl get -o yaml or -o json".to_owned()),
     }

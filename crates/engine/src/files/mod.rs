@@ -79,7 +79,14 @@ pub fn add_objects(text: &str, cluster: &mut Snapshot) -> Result<(), String> {
         let mut track = serde_path_to_error::Track::new();
         match cluster.put_any(group, kind, serde_path_to_error::Deserializer::new(object, &mut track)) {
             Ok(true) if name.is_empty() => Err(format!("a {kind} has no metadata.name")),
-            Ok(_) => Ok(()),
+            // A slip in the kind would drop the object unnoticed.
+            Ok(false) => match Snapshot::KINDS.iter().find(|own| {
+                **own != kind && own.eq_ignore_ascii_case(kind.trim_matches(|c: char| !c.is_ascii_alphabetic()))
+            }) {
+                Some(meant) => Err(format!("{name} has the kind {kind:?}; did you mean {meant}?")),
+                None => Ok(()),
+            },
+            Ok(true) => Ok(()),
             Err(error) => Err(format!("{kind} {name}: {}: {error}", track.path())),
         }
     })?;
@@ -153,6 +160,7 @@ mod tests {
             ("NAME   STATUS\na      Ready\n".to_owned(), "not Kubernetes objects"),
             ("name: a".to_owned(), "no `kind`"),
             ("kind: Node".to_owned(), "no metadata.name"),
+            (YAML.replace("Node", "node"), "did you mean Node?"),
             ("kind: Node\n  name: [".to_owned(), "line 2"),
             (JSON[..60].to_owned(), "not valid JSON"),
             (

@@ -31,11 +31,13 @@ impl Prober {
         name: &str,
         node: &Node,
         probe: &Probe,
-        limit: Instant,
+        limit: Option<Instant>,
         cancel: &CancellationToken,
     ) -> Outcome {
         // The probe's own deadline says that it hangs. The run's limit only bounds what a kill leaves behind.
-        let lifetime = probe.deadline.min(limit.saturating_duration_since(Instant::now())) + READING_TIME;
+        let lifetime = limit
+            .map_or(probe.deadline, |limit| probe.deadline.min(limit.saturating_duration_since(Instant::now())))
+            + READING_TIME;
         let pod = self.pods.follow(name);
         // Creation is never cancelled half-way, or the Job could appear after its deletion.
         let outcome = match self.create(name, node, probe, lifetime).await {
@@ -70,7 +72,7 @@ impl Prober {
         deadline: Duration,
     ) -> Outcome {
         let started = Instant::now();
-        let (mut unschedulable_since, mut next_inquiry) = (None, CREATION_PATIENCE);
+        let (mut unschedulable_since, mut running_since, mut next_inquiry) = (None, None, CREATION_PATIENCE);
         loop {
             let (state, waited) = (changes.borrow_and_update().clone(), started.elapsed());
             match state {
@@ -88,6 +90,7 @@ impl Prober {
                 }
                 PodState::Awaited => {}
                 PodState::Present(pod) => {
+                    running_since = running_since.or((pod.status.phase == "Running").then_some(waited));
                     if let Some((obstacle, why)) = hindrance(&pod) {
                         let since = *unschedulable_since.get_or_insert(waited);
                         if obstacle != Obstacle::Unschedulable || waited >= since + SCHEDULING_PATIENCE {
@@ -95,12 +98,13 @@ impl Prober {
                         }
                     } else if pod.is_finished() {
                         return self.read_log(&pod, Outcome::Finished).await;
-                    } else if waited >= deadline && pod.status.phase == "Running" {
+                    } else if waited >= deadline && running_since.is_some_and(|since| since < deadline / 2) {
                         return self.read_log(&pod, Outcome::Overdue).await;
                     } else if waited >= deadline {
+                        // A slow image pull is not a GPU that hangs.
                         return Outcome::NotRun(
-                            Obstacle::CannotStart,
-                            format!("its pod had not started after {}", Span(deadline)),
+                            Obstacle::Lost,
+                            format!("its pod started too late to end within {}", Span(deadline)),
                         );
                     }
                 }
@@ -111,6 +115,10 @@ impl Prober {
 
     /// A Job whose pod admission refuses looks as if it were running. Only an event says otherwise.
     async fn creation_failure(&self, job: &str) -> Option<String> {
+        let stored = self.api.collection(JOB, Some(&self.namespace)).get::<Value>(job).await;
+        if stored.is_ok_and(|stored| stored["spec"]["suspend"] == true) {
+            return Some("its Job was suspended, as a queue such as Kueue does".to_owned());
+        }
         let events = self.api.collection(EVENT, Some(&self.namespace));
         let found = events.find(&format!("involvedObject.name={job},reason=FailedCreate")).await.ok()?;
         Some(found.first()?["message"].as_str()?.to_owned())

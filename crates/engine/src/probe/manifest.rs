@@ -11,6 +11,8 @@ use gpugate_model::{
 };
 use serde_json::{Value, json};
 
+use super::Tester;
+
 pub(super) const JOB: Kind = Kind { name: "Job", group: "batch", versions: &["v1"], plural: "jobs" };
 /// Label on a probe pod: the name of its Job.
 pub(super) const JOB_LABEL: &str = "gpugate.dev/probe";
@@ -24,6 +26,7 @@ const NOBODY: u32 = 65534;
 #[derive(Clone, Debug)]
 pub(super) struct Template {
     pub(super) run: String,
+    pub(super) tester: Tester,
     pub(super) settings: ProbeSpec,
     pub(super) never_preempts: bool,
 }
@@ -35,7 +38,16 @@ impl Template {
             "app.kubernetes.io/managed-by": "gpugate",
             keys::PROBE_RUN: self.run,
             JOB_LABEL: name,
+            Tester::LABEL: self.tester.as_str(),
         }})
+    }
+
+    /// The metadata of the lease on `node`. Its UID always fits in a name, which its own name need not.
+    pub(super) fn lease(&self, node: &Node) -> Value {
+        let mut metadata = self.metadata(&format!("gpugate-{}", node.metadata.uid));
+        metadata["ownerReferences"] =
+            json!([{"apiVersion": "v1", "kind": "Node", "name": node.name(), "uid": node.metadata.uid}]);
+        metadata
     }
 
     /// A pod that meets the `restricted` Pod Security level, without its GPUs or its node.
@@ -48,7 +60,7 @@ impl Template {
         let dedicated = dedicated.map(|taint| json!({"key": taint.key, "operator": "Exists", "effect": "NoExecute"}));
         let every_hold = json!({"operator": "Exists", "effect": "NoSchedule"});
         // OpenShift assigns the user itself, and refuses a pod that names another.
-        let user = (!node.labels().has("node.openshift.io/os_id")).then_some(NOBODY);
+        let user = self.settings.run_as_user.or((!node.labels().has("node.openshift.io/os_id")).then_some(NOBODY));
         json!({"metadata": metadata, "spec": {
             "restartPolicy": "Never",
             "automountServiceAccountToken": false,
@@ -58,7 +70,7 @@ impl Template {
             "runtimeClassName": self.settings.runtime_class,
             "imagePullSecrets": self.settings.pull_secrets.iter().map(|name| json!({"name": name})).collect::<Value>(),
             "tolerations": std::iter::once(every_hold).chain(dedicated).collect::<Value>(),
-            "securityContext": {"runAsNonRoot": true, "runAsUser": user, "seccompProfile": {"type": "RuntimeDefault"}},
+            "securityContext": {"runAsNonRoot": user != Some(0), "runAsUser": user, "seccompProfile": {"type": "RuntimeDefault"}},
             "containers": [{
                 "name": "probe",
                 "image": image(&self.settings),

@@ -1,7 +1,6 @@
 //! Runs probes on Kubernetes.
 
 mod job;
-mod lease;
 mod manifest;
 mod pods;
 
@@ -21,11 +20,10 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    lease::{Attempt, Lease},
-    manifest::Template,
+    manifest::{JOB, Template},
     pods::ProbePods,
 };
-use crate::{Access, Api, ApiError};
+use crate::{Access, Api, ApiError, Attempt, Lease};
 
 const NEEDED: [Access; 5] = [
     ("create", "batch", "jobs"),
@@ -35,6 +33,29 @@ const NEEDED: [Access; 5] = [
     ("get", "", "pods/log"),
 ];
 const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(8);
+
+/// How long a killed tester keeps others from a node.
+const LEASE_DURATION: Duration = Duration::from_secs(20);
+
+/// Who runs probes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tester {
+    /// A person's command.
+    Plugin,
+    /// The controller. There is one at a time, so each removes what the one before it left.
+    Controller,
+}
+
+impl Tester {
+    const LABEL: &str = "gpugate.dev/tester";
+
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Plugin => "plugin",
+            Self::Controller => "controller",
+        }
+    }
+}
 
 /// Runs the probes of one run, in one namespace.
 pub struct Prober {
@@ -49,10 +70,10 @@ pub struct Prober {
 
 impl Prober {
     /// Finds out, before anything is changed, whether probes will be allowed to run on a node like `sample`.
-    pub async fn new(api: &Api, settings: ProbeSpec, sample: &Node) -> Result<Self, ApiError> {
+    pub async fn new(api: &Api, tester: Tester, settings: ProbeSpec, sample: &Node) -> Result<Self, ApiError> {
         let namespace = settings.namespace.clone().unwrap_or_else(|| api.default_namespace().to_owned());
         let run = format!("{:08x}", RandomState::new().hash_one(()) & 0xffff_ffff);
-        let mut template = Template { run, settings, never_preempts: true };
+        let mut template = Template { run, tester, settings, never_preempts: true };
         let obstacle = match api.forbidden(&NEEDED, Some(&namespace)).await?.as_slice() {
             [] => rehearse(api, &namespace, &mut template, sample).await?,
             missing => {
@@ -61,6 +82,18 @@ impl Prober {
         };
         let pods = ProbePods::watch(api, &namespace, &template.run);
         Ok(Self { api: api.clone(), namespace, template, pods, jobs_created: AtomicU32::new(0), obstacle })
+    }
+
+    /// Deletes every Job and lease of `tester` in `namespace`.
+    pub async fn remove_leftovers(api: &Api, tester: Tester, namespace: &str) -> Result<(), ApiError> {
+        let theirs = format!("{}={}", Tester::LABEL, tester.as_str());
+        api.collection(JOB, Some(namespace)).delete_labelled(&theirs).await?;
+        api.collection(Lease::KIND, Some(namespace)).delete_labelled(&theirs).await
+    }
+
+    /// The settings that it was made with.
+    pub fn settings(&self) -> &ProbeSpec {
+        &self.template.settings
     }
 
     /// The namespace of the probe pods.
@@ -78,7 +111,7 @@ impl Prober {
         &self,
         node: &Node,
         probes: Vec<Probe>,
-        limit: Instant,
+        limit: Option<Instant>,
         cancel: &CancellationToken,
     ) -> Vec<(Probe, Outcome)> {
         let all = |obstacle, why: &str| vec![Outcome::NotRun(obstacle, why.to_owned()); probes.len()];
@@ -91,12 +124,25 @@ impl Prober {
         };
         let outcomes = match &self.obstacle {
             Some((obstacle, why)) => all(*obstacle, why),
-            None => match Lease::acquire(&self.api, &self.namespace, node, &format!("gpugate-{}", self.template.run))
-                .await
+            None => match Lease::acquire(
+                &self.api,
+                &self.namespace,
+                self.template.lease(node),
+                &self.template.run,
+                LEASE_DURATION,
+            )
+            .await
             {
-                Ok(Attempt::Held(lease)) => lease.hold_during(jobs()).await,
-                Ok(Attempt::Unavailable) => jobs().await,
-                Ok(Attempt::Taken(holder)) => all(Obstacle::Contended, &format!("{holder} holds its lease")),
+                Ok(Attempt::Held(lease)) => {
+                    let mut jobs = std::pin::pin!(jobs());
+                    // Losing the lease costs a second tester's time at worst, so the probes go on.
+                    let outcomes = tokio::select! { outcomes = &mut jobs => outcomes, () = lease.keep() => jobs.await };
+                    lease.release().await;
+                    outcomes
+                }
+                // Other testers' pods still keep us waiting, which leaves only a short race.
+                Err(error) if error.is_missing_permission() => jobs().await,
+                Ok(Attempt::Taken) => all(Obstacle::Contended, "another tester holds its lease"),
                 Err(error) => all(obstacle(&error), &error.to_string()),
             },
         };

@@ -52,7 +52,10 @@ impl ProbePods {
 
     /// Follows the pod of `job`. Call it before the Job is created.
     pub(super) fn follow(&self, job: &str) -> Receiver<PodState> {
-        self.by_job.lock().unwrap_or_else(PoisonError::into_inner).entry(job.to_owned()).or_default().subscribe()
+        let mut by_job = self.by_job.lock().unwrap_or_else(PoisonError::into_inner);
+        // The controller's run never ends.
+        by_job.retain(|_, state| state.receiver_count() > 0 || matches!(*state.borrow(), PodState::Present(_)));
+        by_job.entry(job.to_owned()).or_default().subscribe()
     }
 
     /// Whether any pod of the run still exists.

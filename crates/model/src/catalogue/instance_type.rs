@@ -1,6 +1,6 @@
 use std::sync::LazyLock;
 
-use super::{Dialect, Product};
+use super::{Dialect, Product, Vendor};
 use crate::table;
 
 /// What a cloud's instance type says about its GPUs.
@@ -26,6 +26,13 @@ static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
 });
 
 impl InstanceType {
+    /// A regular expression for the lower-case names of the types with NVIDIA GPUs.
+    pub(crate) fn nvidia_regex() -> String {
+        let is_nvidia = |row: &&Row| row.product.model.is_some_and(|model| model.vendor() == Vendor::Nvidia);
+        let regex = |row: &Row| row.pattern.replace('.', "[.]").replace('*', ".*").replace('#', "[0-9]+");
+        format!("^({})$", ROWS.iter().filter(is_nvidia).map(regex).collect::<Vec<_>>().join("|"))
+    }
+
     /// Looks up an instance type; `None` if it has no GPU that we know of.
     pub fn named(name: &str) -> Option<Self> {
         const LONGEST_LABEL_VALUE: usize = 63;

@@ -207,6 +207,15 @@ impl Product {
         }
     }
 
+    /// Whether the spelling asks for more memory than its canonical name promises, as `H100-NVL` does.
+    pub fn is_larger_than_its_name(&self) -> bool {
+        let Some((model, memory)) = self.model.zip(self.memory_gb()).filter(|_| self.slice.is_none()) else {
+            return false;
+        };
+        let has_variant = MODELS.iter().any(|variant| variant.base == Some(model.name) && variant.name.ends_with("GB"));
+        model.forms.iter().any(|(_, size)| size.map_or(!has_variant, |size| size < memory))
+    }
+
     /// The least memory that a card of this name has.
     fn least_memory_gb(&self) -> Option<u32> {
         self.memory_gb().or_else(|| self.model?.forms.iter().filter_map(|(_, size)| *size).min())

@@ -1,7 +1,7 @@
 //! The changes that a person makes to a node through `kubectl gpu admit`.
 
 use super::{
-    Action, Change, Decision, Gatekeeper, Identity, Intervention, Record, Standing, Test,
+    Action, Change, Decision, Gatekeeper, Identity, Intervention, Record, Standing, Test, Trust,
     decide::renew_proof,
     hold::{self, Reason},
     naming,
@@ -18,18 +18,26 @@ impl Gatekeeper<'_> {
         self.settled(node, gpus, Some(Reason::Quarantine))
     }
 
-    /// `node` back in service as it was `before` it was withheld for a test that never took place.
+    /// `node` back in service as it was `before` it was withheld for a test that said nothing.
     pub fn restored(&self, node: &Node, gpus: &Gpus, before: &Node) -> Decision {
         let mut node = node.clone();
-        for key in [keys::ADOPTED, keys::FORCED] {
-            if let Some(waiver) = before.labels().get(key) {
-                node.metadata.labels.set(key, waiver);
-            }
+        let boot = Proof::of(&Identity::of(before, gpus)).boot_only();
+        // The webhook lets no unproven node go without a waiver.
+        if before.labels().has(keys::FORCED) {
+            node.metadata.labels.set(keys::FORCED, boot.to_string());
+        } else if self.is_enforced() {
+            node.metadata.labels.set(keys::ADOPTED, boot.to_string());
         }
         self.settled(node, gpus, None)
     }
 
-    fn settled(&self, mut node: Node, gpus: &Gpus, if_unproven: Option<Reason>) -> Decision {
+    /// Whether `node`, which takes work without proof, is capacity that people count on. Without a gate to say
+    /// so, it is once it is too old to be starting.
+    pub fn is_established(&self, node: &Node) -> bool {
+        self.is_enforced() || self.reason_so_far(node) != Reason::Starting
+    }
+
+    pub(super) fn settled(&self, mut node: Node, gpus: &Gpus, if_unproven: Option<Reason>) -> Decision {
         let warnings = self.settle(&mut node, gpus, if_unproven).into_iter().collect();
         Decision { node, warnings }
     }
@@ -41,6 +49,7 @@ impl Gatekeeper<'_> {
             return Err(change);
         }
         let in_service = hold::is_schedulable(node, &self.policy.hold);
+        let was_proven = self.standing(node, gpus).trust == Trust::Proven;
         let conclusive = result.verdict() != Status::Incomplete;
         let mut node = if conclusive { without_waivers(node) } else { node.clone() };
         naming::name(&mut node, gpus);
@@ -62,6 +71,14 @@ impl Gatekeeper<'_> {
         labels.remove(keys::AWAITING);
         if result.verdict() <= Status::Warn {
             labels.remove(keys::MANUAL_HOLD);
+            labels.remove(keys::RECOVERIES);
+        }
+        if conclusive {
+            // GPUs that were tested under the same proof need no second test because they are busy now.
+            let has_untested = result.coverage.busy > 0 && (!was_proven || labels.has(keys::BUSY_UNITS));
+            let busy_units = has_untested.then(|| gpus.used(&result.name, self.cluster).max(1));
+            labels.set_or_remove(keys::BUSY_UNITS, busy_units);
+            labels.set_or_remove(keys::VISIBLE_FAULT, result.fault_is_visible.then_some(true));
         }
         if self.demands_more_than_the_cluster(&node, gpus) {
             node.metadata.labels.set(keys::AWAITING, "true");
@@ -109,7 +126,7 @@ impl Gatekeeper<'_> {
     }
 }
 
-fn without_waivers(node: &Node) -> Node {
+pub(super) fn without_waivers(node: &Node) -> Node {
     let mut node = node.clone();
     node.metadata.labels.remove(keys::ADOPTED);
     node.metadata.labels.remove(keys::FORCED);

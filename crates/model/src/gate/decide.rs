@@ -85,6 +85,21 @@ impl<'a> Gatekeeper<'a> {
         decision
     }
 
+    /// The policy that it decides under.
+    pub fn policy(&self) -> &'a PolicySpec {
+        self.policy
+    }
+
+    /// The cluster that it sees.
+    pub fn cluster(&self) -> &'a Snapshot {
+        self.cluster
+    }
+
+    /// Whether the cluster has a policy that is enforced.
+    pub fn is_enforced(&self) -> bool {
+        self.cluster.policy().is_some_and(|policy| policy.spec.enforcement == Enforcement::Enforce)
+    }
+
     /// The GPUs of `node`, if it is gpugate's business.
     pub fn gpus(&self, node: &Node) -> Option<Gpus> {
         Gpus::of(node, self.cluster, self.policy)
@@ -106,12 +121,11 @@ impl<'a> Gatekeeper<'a> {
     fn update(&self, old: &Node, decision: &mut Decision, gpus: &Gpus) {
         let node = &mut decision.node;
         let now = Proof::of(&Identity::of(node, gpus));
-        // Behind someone else's cordon, only the state label shows that a hold is due. It can only ever keep one.
-        let was_held =
-            hold::is_held(old, &self.policy.hold) || matches!(State::of(old), Some(State::Held | State::Failed));
+        let was_held = hold::is_withheld(old, &self.policy.hold);
         let is_known =
             [keys::PROOF, keys::ADOPTED, keys::FORCED].iter().any(|key| Proof::read(old, key, now).is_some());
-        accept_gates_set_by_hand(old, node, now, was_held);
+        let was_seen = hold::is_held(old, &self.policy.hold) && State::of(old) == Some(State::Held);
+        accept_gates_set_by_hand(old, node, now, was_seen);
 
         let is_held = hold::is_held(node, &self.policy.hold);
         let lacks_proof = !self.standing(node, gpus).trust.releases();
@@ -129,13 +143,21 @@ impl<'a> Gatekeeper<'a> {
         let if_unproven = if was_held || is_held {
             Some(self.reason_so_far(node))
         } else if is_known {
-            (revokes_a_gate && self.standing(old, gpus).trust == Trust::Proven).then_some(Reason::Quarantine)
+            // The leader also withdraws gates, and has weighed its budget.
+            let is_by_hand = revokes_a_gate && !node.labels().has(keys::RECHECK);
+            (is_by_hand && self.standing(old, gpus).trust == Trust::Proven).then_some(Reason::Quarantine)
         } else if lacks_proof && self.predates_enforcement(old) {
             node.metadata.labels.set(keys::ADOPTED, now.boot_only().to_string());
             None
         } else {
             Some(Reason::Starting)
         };
+        if if_unproven.is_some() && Proof::read(node, keys::PROOF, now).is_none() {
+            // These came with a CREATE that the webhook missed. Left in place, they would look set by hand later.
+            node.metadata
+                .labels
+                .retain(|key, value| !key.starts_with(keys::RESTRICTED) || (value != "pass" && key != keys::PROOF));
+        }
         decision.warnings.extend(self.settle(node, gpus, if_unproven));
     }
 
@@ -156,8 +178,8 @@ impl<'a> Gatekeeper<'a> {
     fn predates_enforcement(&self, node: &Node) -> bool {
         let since = self.cluster.policy().and_then(crate::policy::GpuGatePolicy::enforcing_since);
         match node.metadata.creation_timestamp.zip(since) {
-            // Times are in whole seconds. A GPU node that came after the policy would be held already.
-            Some((created, since)) if created == since => self.gpus(node).is_some(),
+            // Times are in whole seconds. A GPU node that came after the policy would have a state by now.
+            Some((created, since)) if created == since => self.gpus(node).is_some() && State::of(node).is_none(),
             Some((created, since)) => created < since,
             None => since.is_none(),
         }
@@ -167,7 +189,11 @@ impl<'a> Gatekeeper<'a> {
     /// hold that cannot be placed. An unproven node is held for `if_unproven`, or left in service.
     pub(super) fn settle(&self, node: &mut Node, gpus: &Gpus, if_unproven: Option<Reason>) -> Option<String> {
         let rules = self.policy.rules_for(node);
-        let (reason, state) = match Standing::of(node, gpus, &rules).trust {
+        let trust = Standing::of(node, gpus, &rules).trust;
+        if trust.releases() || trust == Trust::Withheld {
+            node.metadata.labels.remove(keys::RECHECK);
+        }
+        let (reason, state) = match trust {
             Trust::Withheld => (Some(Reason::Manual), State::Held),
             Trust::Failed => (Some(Reason::Quarantine), State::Failed),
             Trust::Proven => (None, State::Admitted),
@@ -177,16 +203,19 @@ impl<'a> Gatekeeper<'a> {
                 (if_unproven, if_unproven.map_or(State::Unverified, |_| State::Held))
             }
         };
-        let form = reason.map(|reason| match self.cluster.policy().map(|policy| policy.spec.enforcement) {
-            Some(Enforcement::Enforce) => hold::choose(node, reason, &rules, &self.policy.hold, self.cluster),
-            _ => hold::choose_unenforced(node, reason, &rules, &self.policy.hold),
+        let form = reason.map(|reason| {
+            if self.is_enforced() {
+                hold::choose(node, reason, &rules, &self.policy.hold, self.cluster)
+            } else {
+                hold::choose_unenforced(node, reason, &rules, &self.policy.hold)
+            }
         });
         hold::apply(node, form.as_ref(), &self.policy.hold);
 
         let waiver = if let Some(Form::Waived(why)) = form { Some(why) } else { None };
         let state = if waiver.is_some() && state == State::Held { State::Unverified } else { state };
         node.metadata.labels.set(keys::STATE, state.as_str());
-        waiver.map(|why| format!("gpugate does not hold {}, although it is not proven: {why}", node.name()))
+        waiver.map(|why| format!("gpugate does not hold {}, although it is {state}: {why}", node.name()))
     }
 }
 
@@ -199,14 +228,14 @@ fn keep_cordon(old: &Node, node: &mut Node) {
 }
 
 /// Gives gate labels that a person or another tool has set the proof that makes them count.
-fn accept_gates_set_by_hand(old: &Node, node: &mut Node, now: Proof, was_held: bool) {
+fn accept_gates_set_by_hand(old: &Node, node: &mut Node, now: Proof, was_seen: bool) {
     let set_now: Vec<String> = (gate_labels(node)
         .filter(|(gate, result)| old.labels().get(&keys::gate_label(gate)) != Some(result)))
     .map(|(gate, _)| gate.to_owned())
     .collect();
     let proof = Proof::read(node, keys::PROOF, now);
     // We hold a node with its gates cleared, so these were set later, while the webhook was away.
-    let set_unseen = was_held && !node.labels().has(keys::PROOF) && gate_labels(node).next().is_some();
+    let set_unseen = was_seen && !node.labels().has(keys::PROOF) && gate_labels(node).next().is_some();
     if set_unseen {
         node.metadata.labels.set(keys::PROOF, now.to_string());
     } else if !set_now.is_empty() {

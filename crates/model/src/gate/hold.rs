@@ -1,5 +1,6 @@
 //! The forms that a hold can take, and choosing one that cannot deadlock.
 
+use super::State;
 use crate::{
     keys,
     object::{DaemonSet, Deployment, Node, PodSpec, Taint},
@@ -37,16 +38,23 @@ pub fn is_schedulable(node: &Node, hold: &HoldSpec) -> bool {
     !node.spec.unschedulable && !has_our_taint(node, hold)
 }
 
-pub(super) fn has_our_taint(node: &Node, hold: &HoldSpec) -> bool {
-    node.spec.taints.iter().any(|taint| hold.owns_taint(&taint.key) && taint.repels())
+/// Whether `node` is held, or would be but for someone else's cordon. There, only the state label shows it;
+/// the label can keep a hold, and never lifts one.
+pub(super) fn is_withheld(node: &Node, hold: &HoldSpec) -> bool {
+    is_held(node, hold) || matches!(State::of(node), Some(State::Held | State::Failed))
 }
 
+pub(super) fn has_our_taint(node: &Node, hold: &HoldSpec) -> bool {
+    node.spec.taints.iter().any(|taint| hold.owns_taint(node, &taint.key) && taint.repels())
+}
+
+/// Where no webhook runs, our mark can outlive our cordon, and someone else's can take its place.
 pub(super) fn has_our_cordon(node: &Node) -> bool {
-    node.spec.unschedulable && node.metadata.annotations.has(keys::CORDONED)
+    node.spec.unschedulable && node.metadata.annotations.has(keys::CORDONED) && !node.metadata.others_manage_cordon
 }
 
 /// The DaemonSets that `node` needs and that a taint with `key` would keep away.
-pub fn blocked_daemon_sets<'a>(
+pub(super) fn blocked_daemon_sets<'a>(
     node: &'a Node,
     key: &str,
     cluster: &'a Snapshot,
@@ -74,7 +82,7 @@ fn will_select(pod: &PodSpec, node: &Node) -> bool {
 /// The taint that stands for `reason` on `node`. A hold taint that its pool registered is taken over.
 fn taint_key(node: &Node, reason: Reason, rules: &Rules, hold: &HoldSpec) -> String {
     let registered = (node.spec.taints.iter().map(|taint| taint.key.as_str()))
-        .find(|key| hold.owns_taint(key) && *key != keys::QUARANTINE_TAINT);
+        .find(|key| hold.owns_taint(node, key) && *key != keys::QUARANTINE_TAINT);
     match reason {
         Reason::Starting => registered.unwrap_or(rules.hold_taint),
         Reason::Quarantine | Reason::Manual => keys::QUARANTINE_TAINT,
@@ -112,7 +120,8 @@ pub(super) fn choose_unenforced(node: &Node, reason: Reason, rules: &Rules, hold
 fn stranded_deployment<'a>(node: &Node, form: &Form, hold: &HoldSpec, cluster: &'a Snapshot) -> Option<&'a Deployment> {
     let ours = Taint::no_schedule(if let Form::Taint(key) = form { key } else { Taint::CORDON });
     let fits = |pod: &PodSpec, node: &Node| {
-        let passable = |taint: &Taint| taint.is_transient() || hold.owns_taint(&taint.key) || pod.tolerates(taint);
+        let passable =
+            |taint: &Taint| taint.is_transient() || hold.owns_taint(node, &taint.key) || pod.tolerates(taint);
         pod.selects(node) && node.spec.taints.iter().all(passable)
     };
     cluster.deployments.iter().find(|deployment| {
@@ -125,9 +134,10 @@ fn stranded_deployment<'a>(node: &Node, form: &Form, hold: &HoldSpec, cluster: &
 /// Makes `form` the only hold of ours on `node`; `None` lifts the hold. Nobody else's taint or cordon is touched.
 pub(super) fn apply(node: &mut Node, form: Option<&Form>, hold: &HoldSpec) {
     let wanted_key = if let Some(Form::Taint(key)) = form { Some(key.as_str()) } else { None };
-    node.spec
-        .taints
-        .retain(|taint| !hold.owns_taint(&taint.key) || (Some(&*taint.key) == wanted_key && taint.repels()));
+    let mut taints = std::mem::take(&mut node.spec.taints);
+    taints.retain(|taint| !hold.owns_taint(node, &taint.key) || (Some(&*taint.key) == wanted_key && taint.repels()));
+    node.spec.taints = taints;
+    node.metadata.annotations.set_or_remove(keys::TAINT_KEY, wanted_key.filter(|key| !keys::TAINTS.contains(key)));
     if let Some(key) = wanted_key.filter(|key| !node.has_taint(key)) {
         node.spec.taints.push(Taint::no_schedule(key));
     }
@@ -136,8 +146,8 @@ pub(super) fn apply(node: &mut Node, form: Option<&Form>, hold: &HoldSpec) {
             node.spec.unschedulable = true;
             node.metadata.annotations.set(keys::CORDONED, "true");
         }
-    } else if node.metadata.annotations.has(keys::CORDONED) {
-        node.spec.unschedulable = false;
+    } else {
+        node.spec.unschedulable &= !has_our_cordon(node);
         node.metadata.annotations.remove(keys::CORDONED);
     }
 }

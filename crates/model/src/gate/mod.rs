@@ -1,25 +1,29 @@
 //! Whether a node may take work, and the taints and labels that follow. All state is on the Node.
 //!
 //! [`Gatekeeper::decide`] is the one function that decides a node. The webhook applies it inside a
-//! request, and `admit` writes its verdicts through the same code.
+//! request, the controller to whatever the webhook missed, and `admit` writes its verdicts through the same code.
 
 mod admit;
 mod decide;
 mod hold;
 mod naming;
+mod outlook;
 mod patch;
 mod proof;
 mod record;
 mod review;
 mod standing;
+mod supervise;
 
 pub use decide::{Decision, Gatekeeper, Writer};
-pub use hold::{blocked_daemon_sets, is_held, is_schedulable};
+pub use hold::{is_held, is_schedulable};
+pub use outlook::Forecast;
 pub use patch::{json_patch, merge_patch};
 pub use proof::{Change, Identity};
 pub use record::{Action, Intervention, Record, Test};
 pub use review::Objection;
 pub use standing::{Standing, Trust};
+pub use supervise::{Due, MOST_RECOVERIES, Recheck, replacement_command, without_gpugate};
 
 use crate::{catalogue::Vendor, gpus::Gpus, keyword::keywords, policy::Suite};
 

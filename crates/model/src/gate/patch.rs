@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::object::{Labels, Node};
+use crate::object::{Labels, Node, pointer_token};
 
 /// Each key that differs, with its wanted value or `None` to remove it.
 fn changes<'a>(from: &'a Labels, to: &'a Labels) -> impl Iterator<Item = (&'a str, Option<&'a str>)> {
@@ -33,7 +33,7 @@ pub fn json_patch(from: &Node, to: &Node) -> Vec<Value> {
             continue;
         }
         operations.extend(changes(from, to).map(|(key, value)| {
-            let path = format!("/metadata/{field}/{}", key.replace('~', "~0").replace('/', "~1"));
+            let path = format!("/metadata/{field}/{}", pointer_token(key));
             value.map_or_else(|| json!({"op": "remove", "path": path}), |value| add(path.clone(), value.into()))
         }));
     }

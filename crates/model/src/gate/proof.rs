@@ -18,7 +18,7 @@ pub struct Identity {
 }
 
 keywords! {
-    /// What has changed since a verdict, from the most thorough down.
+    /// What has changed since a verdict.
     Change {
         /// It is another node of the same name.
         Replaced = "was replaced",
@@ -85,8 +85,11 @@ impl Proof {
     }
 
     pub(super) fn change_to(self, now: Self) -> Option<Change> {
-        let differs = |(then, now): (Option<u64>, Option<u64>)| then.zip(now).is_some_and(|(then, now)| then != now);
-        self.0.into_iter().zip(now.0).position(differs).map(|part| Change::ALL[part])
+        let differs = |then: Option<u64>, now: Option<u64>| then.zip(now).is_some_and(|(then, now)| then != now);
+        // A new driver usually comes with a reboot, and is the more telling of the two.
+        [(0, Change::Replaced), (2, Change::Driver), (1, Change::Rebooted), (3, Change::GpuCount)]
+            .into_iter()
+            .find_map(|(part, change)| differs(self.0[part], now.0[part]).then_some(change))
     }
 
     /// The same proof with its unknown parts filled in, so that their next change is noticed.

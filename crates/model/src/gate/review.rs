@@ -4,7 +4,8 @@ use super::{Gatekeeper, Trust, hold};
 use crate::{
     catalogue::Vendor,
     driver::{Operator, declares_operator},
-    object::{ClusterPolicy, Node, NvidiaDriver},
+    object::{ClusterPolicy, Node, NvidiaDriver, PodSpec},
+    pod_names::{self, Correction},
     policy::{Enforcement, Stance},
     text::{abridge, count, shell_word},
 };
@@ -26,6 +27,21 @@ impl Gatekeeper<'_> {
         let objection =
             old.and_then(|old| self.lifts_hold_early(old, new)).or_else(|| self.declares_operator_mode(old, new));
         self.as_enforced(objection?)
+    }
+
+    /// What to change in the GPU names that a new pod selects nodes by.
+    pub fn correct_pod(&self, pod: &PodSpec) -> Correction {
+        let Correction { patch, mut warnings } = pod_names::correct(pod, self.cluster, self.policy);
+        match self.policy.enforcement {
+            Enforcement::Enforce => Correction { patch, warnings },
+            Enforcement::Audit => {
+                warnings.extend(patch.iter().map(|change| {
+                    format!("gpugate is in audit mode, or it would write this GPU's name as {}", change["value"])
+                }));
+                Correction { patch: Vec::new(), warnings }
+            }
+            Enforcement::Off => Correction::default(),
+        }
     }
 
     /// Reviews a ClusterPolicy.

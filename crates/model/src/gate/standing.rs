@@ -48,6 +48,11 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// Whether a GPU has failed. The bad one may be among those in use, so only a test of them all clears it.
+    pub fn suspects_gpus(&self) -> bool {
+        self.failed.iter().any(|gate| matches!(gate.parse(), Ok(Gate::Cuda | Gate::Fabric)))
+    }
+
     /// The standing of `node` under `rules`.
     pub fn of(node: &Node, gpus: &Gpus, rules: &Rules) -> Self {
         let labels = node.labels();

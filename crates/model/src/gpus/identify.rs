@@ -109,7 +109,13 @@ fn card_memory_gb(node: &Node) -> Option<u32> {
 
 pub(super) fn vendor(node: &Node, product: Option<&Product>, devices: &Devices) -> Option<Vendor> {
     let by_model = product.and_then(|product| product.model).map(crate::catalogue::Model::vendor);
-    by_model.or_else(|| flagged_vendor(node, devices)).or(product.map(|_| Vendor::Nvidia))
+    // A label cannot talk a node that offers NVIDIA's GPUs out of their gates.
+    let offers_nvidia = offer::advertised(node).any(|resource| resource.starts_with("nvidia.com/"));
+    offers_nvidia
+        .then_some(Vendor::Nvidia)
+        .or(by_model)
+        .or_else(|| flagged_vendor(node, devices))
+        .or(product.map(|_| Vendor::Nvidia))
 }
 
 /// The vendor by every sign other than the model's name.
@@ -179,4 +185,28 @@ pub(super) fn driver_version(node: &Node, devices: &Devices) -> Option<String> {
         version.split('-').next().map(str::to_owned)
     };
     labels.text("nvidia.com/cuda.driver-version.full").map(str::to_owned).or_else(from_parts).or_else(from_others)
+}
+
+/// A CEL expression over `variables.labels` that holds only for nodes which this module takes for GPU nodes.
+///
+/// It lets the API server place the hold by itself. It leaves AMD nodes alone, since they may need none.
+pub fn recognition_cel() -> String {
+    let value = |key: &str| format!("variables.labels[?'{key}'].orValue('')");
+    let any = |keys: &[&str], test: &str| {
+        format!("{keys:?}.exists(key, variables.labels[?key].orValue(''){test})").replace('"', "'")
+    };
+    let naming: Vec<&str> = MODEL_LABELS.iter().map(|(key, _)| *key).filter(|key| !key.contains("amd.com")).collect();
+    let signs = [
+        any(&naming, ".matches('[0-9]')"),
+        any(&NVIDIA_FLAGS, " == 'true'"),
+        any(&MANUFACTURER_LABELS, ".startsWith('nvidia')"),
+        format!("{}.matches('^[1-9][0-9]?gpu-')", value("nebius.com/resource-preset")),
+        format!(
+            "{}.lowerAscii().matches('{}')",
+            value("node.kubernetes.io/instance-type"),
+            InstanceType::nvidia_regex()
+        ),
+    ];
+    let amd = [any(&AMD_FLAGS, " == 'true'"), any(&MANUFACTURER_LABELS, ".startsWith('amd')")];
+    format!("!({}) && (\n{})\n", amd.join(" ||\n"), signs.join(" ||\n"))
 }

@@ -4,7 +4,7 @@ mod dra;
 mod identify;
 mod offer;
 
-pub use identify::{Expected, MODEL_LABELS};
+pub use identify::{Expected, MODEL_LABELS, recognition_cel};
 pub use offer::{Offer, Supply, is_gpu_resource};
 
 use crate::{
@@ -128,6 +128,12 @@ impl Gpus {
     /// The allocatable GPUs and MIG devices, each with a UUID of its own.
     pub fn devices(&self) -> u32 {
         self.offers.iter().map(Offer::devices).fold(0, u32::saturating_add)
+    }
+
+    /// The units that pods other than probes have taken on `node`, over all resources.
+    pub fn used(&self, node: &str, cluster: &Snapshot) -> u32 {
+        let by_work = |offer: &Offer| offer.used_by(node, cluster, |meta| !meta.labels.has(crate::keys::PROBE_RUN));
+        self.offers.iter().filter_map(by_work).fold(0, u32::saturating_add)
     }
 
     /// Whether every offer is of whole GPUs, so that devices can be compared with the physical count.

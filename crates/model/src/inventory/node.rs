@@ -9,7 +9,7 @@ use crate::{
     gpus::{Gpus, Offer, Sharing, Supply},
     health,
     keyword::keywords,
-    object::Node,
+    object::{Node, Taint},
     policy::PolicySpec,
     snapshot::Snapshot,
 };
@@ -21,7 +21,7 @@ keywords! {
         Available = "available",
         /// gpugate holds it.
         Held = "held",
-        /// Someone else has cordoned it.
+        /// Someone else has cordoned it, or it is short of resources or on its way out.
         Cordoned = "cordoned",
         /// It has joined or rebooted recently, and offers nothing yet.
         Starting = "starting",
@@ -90,7 +90,7 @@ pub struct Stock {
 
 impl Stock {
     /// The most of `units` that one pod can get. MPS grants one unit per pod.
-    pub(super) fn per_pod(&self, units: u32) -> u32 {
+    pub fn per_pod(&self, units: u32) -> u32 {
         if self.sharing == Sharing::Mps { units.min(1) } else { units }
     }
 
@@ -140,6 +140,8 @@ pub struct NodeEntry {
     pub state: Option<State>,
     /// Whether it takes work.
     pub availability: Availability,
+    /// The keys of the lasting taints that a pod must tolerate, other than `nvidia.com/gpu` and our own.
+    pub taints: Vec<String>,
     /// Each of its GPU resources.
     pub resources: Vec<Stock>,
 }
@@ -184,6 +186,15 @@ impl NodeEntry {
             driver_version: gpus.driver_version.clone(),
             state: State::of(node),
             availability,
+            taints: (node.spec.taints.iter())
+                .filter(|taint| {
+                    taint.repels()
+                        && !taint.is_transient()
+                        && taint.key != "nvidia.com/gpu"
+                        && !policy.hold.owns_taint(node, &taint.key)
+                })
+                .map(|taint| taint.key.clone())
+                .collect(),
             resources,
         })
     }
@@ -201,7 +212,7 @@ fn availability(node: &Node, gpus: &Gpus, policy: &PolicySpec, now: Timestamp) -
         Availability::Unhealthy
     } else if gate::is_held(node, &policy.hold) {
         Availability::Held
-    } else if node.spec.unschedulable {
+    } else if node.spec.unschedulable || node.spec.taints.iter().any(Taint::withdraws_node) {
         Availability::Cordoned
     } else if offers_nothing {
         Availability::Starting

@@ -146,6 +146,14 @@ fn explain(answer: &mut Answer, offers: &[(&NodeEntry, &Stock)]) -> String {
         if on_them().all(|stock| stock.replicas > 1) {
             detail.push_str(", where GPUs are shared: a unit is only part of one");
         }
+        let taints = offers
+            .iter()
+            .filter(|(node, _)| nodes.contains(&node.name))
+            .map(|(node, _)| &node.taints)
+            .min_by_key(|taints| taints.len());
+        if let Some(taints) = taints.filter(|taints| !taints.is_empty()) {
+            detail = format!("{detail}, for a pod that tolerates {}", one_line(&abridge(taints, 3)));
+        }
         if on_them().any(|stock| stock.units.free.is_none()) {
             detail.push_str(", if its GPUs are free: that is not known");
         }

@@ -27,6 +27,33 @@ pub struct Meta {
     /// The annotations.
     pub annotations: Labels,
     pub(crate) owner_references: Vec<Owner>,
+    /// Whether a client other than gpugate has set `spec.unschedulable`. What a webhook sets has no manager.
+    #[serde(rename = "managedFields", deserialize_with = "others_manage_cordon")]
+    pub(crate) others_manage_cordon: bool,
+}
+
+fn others_manage_cordon<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Managed {
+        manager: String,
+        #[serde(rename = "fieldsV1")]
+        fields: Fields,
+    }
+    #[derive(Default, Deserialize)]
+    struct Fields {
+        #[serde(default, rename = "f:spec")]
+        spec: Spec,
+    }
+    #[derive(Default, Deserialize)]
+    struct Spec {
+        #[serde(rename = "f:unschedulable")]
+        unschedulable: Option<serde::de::IgnoredAny>,
+    }
+    let is_others = |managed: &Managed| {
+        managed.fields.spec.unschedulable.is_some() && managed.manager != crate::keys::FIELD_MANAGER
+    };
+    Ok(Vec::<Managed>::deserialize(deserializer)?.iter().any(is_others))
 }
 
 impl Meta {
@@ -100,6 +127,14 @@ impl Labels {
         self.0.remove(key);
     }
 
+    /// Sets `key` to `value`, or removes it if there is none.
+    pub fn set_or_remove(&mut self, key: &str, value: Option<impl ToString>) {
+        match value {
+            Some(value) => self.set(key, value.to_string()),
+            None => self.remove(key),
+        }
+    }
+
     /// Keeps the entries for which `keep(key, value)` holds.
     pub fn retain(&mut self, keep: impl Fn(&str, &str) -> bool) {
         self.0.retain(|key, value| keep(key, value));
@@ -138,8 +173,13 @@ pub fn is_label_key(key: &str) -> bool {
     }
 }
 
+/// Whether the API server accepts `name` for a namespace.
+pub fn is_namespace(name: &str) -> bool {
+    !name.contains('.') && is_label_key(&format!("{name}/x"))
+}
+
 /// A status condition.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Condition {
     /// What the condition is about.
@@ -153,6 +193,7 @@ pub struct Condition {
     /// The cause in words.
     pub message: String,
     /// When `status` last changed.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub last_transition_time: Option<Timestamp>,
 }
 

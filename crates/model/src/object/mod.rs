@@ -13,13 +13,18 @@ mod selector;
 mod workload;
 
 pub use dra::{Device, ResourceClaim, ResourceSlice};
-pub use meta::{Condition, Labels, Meta, is_label_key, is_label_value};
+pub use meta::{Condition, Labels, Meta, is_label_key, is_label_value, is_namespace};
 pub use node::{Node, Taint};
 pub use operator::{ClusterPolicy, NvidiaDriver};
 pub use pod::{Pod, PodSpec};
 pub use quantity::Resources;
 pub use selector::Selector;
 pub use workload::{DaemonSet, Deployment, StorageClass};
+
+/// A key as one step of a JSON pointer.
+pub(crate) fn pointer_token(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
 
 /// Where the API serves a kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

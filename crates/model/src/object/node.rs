@@ -80,6 +80,13 @@ impl Taint {
         self.effect != "PreferNoSchedule"
     }
 
+    /// Whether it says that the node can take no ordinary pod: it is under pressure, or about to be removed.
+    pub fn withdraws_node(&self) -> bool {
+        const KEYS: [&str; 3] =
+            ["node.kubernetes.io/network-unavailable", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
+        KEYS.contains(&&*self.key) || (self.key.starts_with("node.kubernetes.io/") && self.key.ends_with("-pressure"))
+    }
+
     /// Whether Kubernetes or a provider sets and clears it by itself as the node comes and goes.
     pub fn is_transient(&self) -> bool {
         const PREFIXES: [&str; 4] =

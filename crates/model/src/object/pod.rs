@@ -36,6 +36,17 @@ pub struct PodSpec {
 struct Container {
     resources: Requirements,
     restart_policy: String,
+    #[serde(deserialize_with = "about_taints")]
+    command: Vec<String>,
+    #[serde(deserialize_with = "about_taints")]
+    args: Vec<String>,
+}
+
+/// Keeps only the flags that tell an autoscaler about taints: other command lines are large, and may hold secrets.
+fn about_taints<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let words = Vec::<serde_json::Value>::deserialize(deserializer)?;
+    let is_kept = |word: &&str| word.starts_with("--startup-taint") || word.starts_with("--ignore-taint");
+    Ok(words.iter().filter_map(|word| word.as_str()).filter(is_kept).map(str::to_owned).collect())
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -68,6 +79,14 @@ struct Affinity {
 struct NodeAffinity {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     required: NodeSelector,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    preferred: Vec<Preference>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Preference {
+    preference: Term,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -173,6 +192,52 @@ impl PodSpec {
                 && (toleration.operator == "Exists" || toleration.value == taint.value)
         };
         !taint.repels() || self.tolerations.iter().any(covers)
+    }
+
+    /// Whether a flag of cluster-autoscaler's declares `key` to be a startup taint.
+    pub(crate) fn declares_startup_taint(&self, key: &str) -> bool {
+        let mut flags = self
+            .containers
+            .iter()
+            .flat_map(|own| own.command.iter().chain(&own.args))
+            .filter_map(|flag| flag.split_once('='));
+        flags.any(|(flag, value)| if flag.ends_with("-prefix") { key.starts_with(value) } else { key == value })
+    }
+
+    /// Each label value that the pod selects nodes by: a JSON pointer from the spec, the key, and the value.
+    pub(crate) fn selected_values(&self) -> Vec<(String, &str, &str)> {
+        let affinity = &self.affinity.node_affinity;
+        let pointer = |rule: &str, term: String| {
+            format!("/affinity/nodeAffinity/{rule}DuringSchedulingIgnoredDuringExecution/{term}")
+        };
+        let required = affinity
+            .required
+            .node_selector_terms
+            .iter()
+            .enumerate()
+            .map(|(index, term)| (pointer("required", format!("nodeSelectorTerms/{index}")), term));
+        let preferred = affinity
+            .preferred
+            .iter()
+            .enumerate()
+            .map(|(index, own)| (pointer("preferred", format!("{index}/preference")), &own.preference));
+        let mut values: Vec<_> = self
+            .node_selector
+            .iter()
+            .map(|(key, value)| (format!("/nodeSelector/{}", super::pointer_token(key)), key, value))
+            .collect();
+        for (term_pointer, term) in required.chain(preferred) {
+            for (rule_index, rule) in term.match_expressions.iter().enumerate() {
+                let pointer = |index| format!("{term_pointer}/matchExpressions/{rule_index}/values/{index}");
+                values.extend(
+                    rule.values
+                        .iter()
+                        .enumerate()
+                        .map(|(index, value)| (pointer(index), rule.key.as_str(), value.as_str())),
+                );
+            }
+        }
+        values
     }
 
     /// Whether the node selector and the required node affinity accept `node`.

@@ -22,7 +22,7 @@ pub(crate) struct Requirement {
     pub(crate) key: String,
     operator: Operator,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    values: Vec<String>,
+    pub(crate) values: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,7 +1,7 @@
 use serde::Deserialize;
 
 use super::{Kind, Meta, Object, PodSpec};
-use crate::component::Component;
+use crate::{component::Component, policy::Autoscaler};
 
 /// A DaemonSet.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -52,6 +52,13 @@ impl Deployment {
     pub fn pod(&self) -> &PodSpec {
         &self.spec.template.spec
     }
+
+    /// The autoscaler that it is, if it is one.
+    pub fn autoscaler(&self) -> Option<Autoscaler> {
+        [Autoscaler::ClusterAutoscaler, Autoscaler::Karpenter]
+            .into_iter()
+            .find(|own| self.metadata.name.contains(own.as_str()))
+    }
 }
 
 impl Object for DaemonSet {
@@ -78,7 +85,9 @@ impl Object for Deployment {
         const GPU_STACK: [&str; 3] = ["gpu-operator", "network-operator", "node-feature-discovery"];
         let Meta { name, namespace, .. } = &self.metadata;
         self.spec.replicas != Some(0)
-            && (namespace == "kube-system" || GPU_STACK.iter().any(|part| name.contains(part)))
+            && (namespace == "kube-system"
+                || self.autoscaler().is_some()
+                || GPU_STACK.iter().any(|part| name.contains(part)))
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{ExtraGate, GpuGatePolicy, PolicySpec, Suite};
-use crate::object::{Object, is_label_key, is_label_value};
+use crate::object::{Object, is_label_key, is_label_value, is_namespace};
 
 /// What is wrong with a policy, and where.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -58,6 +58,11 @@ impl PolicySpec {
             let fits = (1..=40).contains(&accelerator.name.len()) && is_label_value(&accelerator.name);
             require(fits, format!("spec.accelerators[{index}].name"), "must be a label value of 1 to 40 characters")?;
         }
+        require(
+            self.probes.namespace.as_deref().is_none_or(is_namespace),
+            "spec.probes.namespace",
+            "not a valid name",
+        )?;
         require(self.hold.taint_key.as_deref().is_none_or(is_label_key), "spec.hold.taintKey", "not a valid taint key")
     }
 }

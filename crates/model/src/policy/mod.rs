@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use spec::*;
 
-use crate::object::{Kind, Meta, Object};
+use crate::object::{Condition, Kind, Meta, Object};
 
 /// The cluster's policy object.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -31,9 +31,37 @@ pub struct GpuGatePolicy {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PolicyStatus {
+    /// The generation of the spec that this is about.
+    pub observed_generation: u64,
     /// When enforcement began. Older nodes are adopted instead of held.
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub enforcing_since: Option<Timestamp>,
+    /// GPU nodes, by state.
+    pub nodes: NodeCounts,
+    /// The GPUs on held and failed nodes.
+    pub gpus_held: u32,
+    /// Healthy, then one condition for each kind of trouble.
+    pub conditions: Vec<Condition>,
+}
+
+/// GPU nodes, by state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeCounts {
+    /// All of them.
+    pub total: u32,
+    /// Kept from work until they are proven.
+    pub held: u32,
+    /// With a failed gate.
+    pub failed: u32,
+    /// Proven.
+    pub admitted: u32,
+    /// In service since before enforcement began.
+    pub adopted: u32,
+    /// In service without current proof.
+    pub unverified: u32,
+    /// In audit mode, those that have joined under the policy and lack proof.
+    pub would_hold: u32,
 }
 
 impl GpuGatePolicy {

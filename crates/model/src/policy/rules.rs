@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Autoscaler, ExtraGate, PolicySpec, Stance, Suite};
+use super::{Autoscaler, Budget, ExtraGate, PolicySpec, Stance, Suite};
 use crate::{keys, object::Node};
 
 /// The policy as it applies to one node.
@@ -18,6 +18,8 @@ pub struct Rules<'a> {
     pub gates: Vec<&'a ExtraGate>,
     /// What to do about the operator's driver, if it has NVSwitches.
     pub operator_on_nvswitch: Stance,
+    /// How many nodes of its pool may be taken out of service.
+    pub budget: Budget,
     /// The key of its hold taint.
     pub hold_taint: &'a str,
 }
@@ -42,6 +44,7 @@ impl PolicySpec {
             gates: self.gates.iter().chain(pool.into_iter().flat_map(|pool| &pool.gates)).collect(),
             // NVIDIA supports this set-up; it is on Nebius that it is known to fail.
             operator_on_nvswitch: stance.unwrap_or(if node.is_nebius() { Stance::Deny } else { Stance::Warn }),
+            budget: pool.and_then(|pool| pool.budget).unwrap_or(self.hold.budget),
             hold_taint: self.hold.taint_key.as_deref().unwrap_or(default_key),
         };
         if let Some(also) = self.also.as_deref() {
@@ -75,6 +78,7 @@ impl super::ProbeSpec {
             pull_secrets: if self.pull_secrets.is_empty() { &fallback.pull_secrets } else { &self.pull_secrets }
                 .clone(),
             runtime_class: pick(&self.runtime_class, &fallback.runtime_class),
+            run_as_user: self.run_as_user.or(fallback.run_as_user),
         }
     }
 }

@@ -154,6 +154,9 @@ pub struct Pool {
     /// What adds nodes to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub autoscaler: Option<Autoscaler>,
+    /// How many of its nodes may be taken out of service.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
     /// Gates in addition to the policy's own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
@@ -229,6 +232,13 @@ pub struct HoldSpec {
     pub node_selector: Selector,
     /// After this long a held node no longer counts as starting, and is quarantined.
     pub starting_timeout: Span,
+    /// How many nodes of a pool may be taken out of service to be tested again; as many more, for failing.
+    pub budget: Budget,
+    /// A node condition to set to True on failed nodes, for the provider's auto-repair to act on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), pattern(LABEL_VALUE))]
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self != 'Ready'", "message": "Ready is the kubelet's"}]))]
+    pub repair_condition: Option<String>,
 }
 
 impl Default for HoldSpec {
@@ -238,22 +248,48 @@ impl Default for HoldSpec {
             taint_key: None,
             node_selector: Selector::default(),
             starting_timeout: Span(Duration::from_mins(30)),
+            budget: Budget::default(),
+            repair_condition: None,
         }
     }
 }
 
+/// A share of a pool: so many nodes or so many percent, whichever is more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Budget {
+    /// A number of nodes.
+    #[schemars(range(max = 100_000))]
+    pub nodes: usize,
+    /// A percentage of the pool, rounded down.
+    #[schemars(range(max = 100))]
+    pub percent: usize,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { nodes: 1, percent: 10 }
+    }
+}
+
+impl Budget {
+    /// The number of nodes in a pool of `size`.
+    pub fn of(self, size: usize) -> usize {
+        self.nodes.max(size.saturating_mul(self.percent) / 100)
+    }
+}
+
 impl HoldSpec {
-    /// Whether `key` is that of a hold or quarantine taint.
-    pub fn owns_taint(&self, key: &str) -> bool {
-        [keys::HOLD_TAINT, keys::HOLD_TAINT_CLUSTER_AUTOSCALER, keys::HOLD_TAINT_KARPENTER, keys::QUARANTINE_TAINT]
-            .contains(&key)
-            || self.taint_key.as_deref() == Some(key)
+    /// Whether `key` is that of a hold or quarantine taint on `node`.
+    pub fn owns_taint(&self, node: &Node, key: &str) -> bool {
+        keys::TAINTS.contains(&key)
+            || [self.taint_key.as_deref(), node.metadata.annotations.get(keys::TAINT_KEY)].contains(&Some(key))
     }
 
     /// Whether `node` is gpugate's business even though it shows no GPU.
     pub(crate) fn claims(&self, node: &Node) -> bool {
         (!self.node_selector.is_empty() && self.node_selector.matches(node.labels()))
-            || node.spec.taints.iter().any(|taint| self.owns_taint(&taint.key))
+            || node.spec.taints.iter().any(|taint| self.owns_taint(node, &taint.key))
             || node.metadata.annotations.has(keys::CORDONED)
             || keys::MARKS.iter().any(|key| node.labels().has(key))
     }
@@ -265,11 +301,14 @@ impl HoldSpec {
 pub struct AutoAdmitSpec {
     /// If false, admission is left to people.
     pub enabled: bool,
+    /// How many nodes may be probed at once.
+    #[schemars(range(min = 1, max = 5000))]
+    pub concurrency: usize,
 }
 
 impl Default for AutoAdmitSpec {
     fn default() -> Self {
-        Self { enabled: true }
+        Self { enabled: true, concurrency: 50 }
     }
 }
 
@@ -288,6 +327,7 @@ pub struct DriverSpec {
 pub struct ProbeSpec {
     /// The namespace of the probe pods.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), pattern("^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
     pub namespace: Option<String>,
     /// An image with vectorAdd and a shell, in place of NVIDIA's.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -301,6 +341,9 @@ pub struct ProbeSpec {
     /// The RuntimeClass, where NVIDIA's runtime is not the default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runtime_class: Option<String>,
+    /// The user to run as, in place of nobody. MPS serves one user at a time, so name that of your workloads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_as_user: Option<u32>,
 }
 
 /// A name for a GPU model.

@@ -15,13 +15,13 @@ use crate::{
     fixtures::{ago, cluster, h100, now, typed, with},
 };
 
-fn result(node: &Node, gpus: &Gpus, cuda: Status) -> NodeResult {
+pub(crate) fn result(node: &Node, gpus: &Gpus, cuda: Status) -> NodeResult {
     let gates = Gate::ALL.iter().map(|gate| (*gate, if *gate == Gate::Cuda { cuda } else { Status::Pass })).collect();
     NodeResult { gates, identity: Identity::of(node, gpus), ..NodeResult::new("a", Some(Suite::Standard)) }
 }
 
 /// Sends what `change` makes of `node` through the webhook, if there is a policy. It must find nothing to add.
-fn write<'a>(
+pub(crate) fn write<'a>(
     api: &'a Api,
     policy: &'a PolicySpec,
     node: &Value,
@@ -36,7 +36,7 @@ fn write<'a>(
     sent
 }
 
-fn test(api: &Api, policy: &PolicySpec, node: &Value, cuda: Status) -> Value {
+pub(crate) fn test(api: &Api, policy: &PolicySpec, node: &Value, cuda: Status) -> Value {
     write(api, policy, node, |keeper, node, gpus| {
         keeper.with_result(node, gpus, &result(node, gpus, cuda), "on-call").unwrap()
     })

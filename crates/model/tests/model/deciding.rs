@@ -56,11 +56,11 @@ pub(crate) fn outcome(node: &Value) -> String {
     parts.chain(node.spec.unschedulable.then_some("cordon")).collect::<Vec<_>>().join(" ")
 }
 
-fn rebooted(node: Value) -> Value {
+pub(crate) fn rebooted(node: Value) -> Value {
     with(node, &json!({"status": {"nodeInfo": {"bootID": "boot-2"}}}))
 }
 
-fn stock_operator() -> Value {
+pub(crate) fn stock_operator() -> Value {
     daemon_set("nvidia-driver-daemonset", &json!({"nvidia.com/gpu.deploy.driver": "true"}), &["nvidia.com/gpu"])
 }
 
@@ -149,6 +149,28 @@ fn an_older_node_is_adopted_and_a_newer_one_is_held_when_it_is_recognized() {
     assert_eq!(outcome(&api.label(&bare, &found)), "held gpugate.dev/hold");
     let older = with(bare, &json!({"metadata": {"creationTimestamp": ago(61)}}));
     assert_eq!(outcome(&api.label(&older, &found)), "adopted");
+}
+
+#[test]
+fn a_node_from_the_policys_own_second_is_adopted_only_if_we_have_not_met_it() {
+    let api = Api::new(&json!({"autoscaler": "karpenter"}), &[stock_operator()]);
+    let tied = with(h100("a"), &json!({"metadata": {"creationTimestamp": ago(60)}}));
+    assert_eq!(outcome(&api.label(&tied, &json!({}))), "adopted");
+    assert_eq!(outcome(&api.label(&api.create(tied), &json!({}))), "unverified");
+}
+
+#[test]
+fn a_label_cannot_turn_nvidia_gpus_into_ungated_ones() {
+    let api = Api::new(&json!({}), &[]);
+    let relabelled = api.label(&api.create(h100("a")), &json!({"nvidia.com/gpu.product": "MI300X"}));
+    assert_eq!(outcome(&relabelled), "held gpugate.dev/hold");
+}
+
+#[test]
+fn a_taint_under_the_policys_own_key_is_still_ours_after_the_key_changes() {
+    let held = Api::new(&json!({"hold": {"taintKey": "example.com/new"}}), &[]).create(h100("a"));
+    assert_eq!(outcome(&held), "held example.com/new");
+    assert_eq!(outcome(&Api::new(&json!({}), &[]).label(&held, &gates(&ALL_GATES, &json!("pass")))), "admitted");
 }
 
 #[test]

@@ -73,6 +73,9 @@ fn a_request_that_cannot_run_says_why() {
         &json!({"status": {"conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": ago(90)}]}}),
     );
     let mps = labelled(h100("a"), &json!({"nvidia.com/gpu.replicas": "4", "nvidia.com/gpu.sharing-strategy": "mps"}));
+    let tainted = |key| with(h100("a"), &json!({"spec": {"taints": [{"key": key, "effect": "NoSchedule"}]}}));
+    let answer = take_stock(&cluster(&[tainted("team")])).answer(&"H100:8".parse().unwrap(), &PolicySpec::default());
+    assert!(answer.can_run && answer.message.ends_with("for a pod that tolerates team"), "{answer:?}");
     let cases = [
         ("nvidia-h100-80gb:8", vec![h100("a")], None),
         ("H10:1", vec![h100("a")], Some(Obstacle::Name)),
@@ -81,6 +84,7 @@ fn a_request_that_cannot_run_says_why() {
         ("H100:2", vec![mps], Some(Obstacle::Quantity)),
         ("H100:8", vec![held(h100("a")), h100("b"), gpu_pod("job", "b", 1)], Some(Obstacle::Hold)),
         ("H100:8", vec![h100("a"), gpu_pod("job", "a", 1), failed(h100("b"))], Some(Obstacle::Busy)),
+        ("H100:8", vec![tainted("node.kubernetes.io/disk-pressure")], Some(Obstacle::Hold)),
         ("H100:8", vec![down], Some(Obstacle::Unavailable)),
     ];
     for (request, objects, cause) in cases {

@@ -10,4 +10,6 @@ mod hardware;
 mod inventory;
 mod names;
 mod objects;
+mod pod_names;
 mod policies;
+mod supervising;

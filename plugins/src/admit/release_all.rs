@@ -1,0 +1,47 @@
+//! `--release-all`: the emergency exit. It needs only the API server, not the controller or the webhook.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use gpugate_engine::Selection;
+use gpugate_model::{
+    gate::{Action, Gatekeeper},
+    object::Object,
+    policy::GpuGatePolicy,
+};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Args, by_hand, desk::Desk};
+use crate::{
+    exit::{Exit, Failure},
+    output::note,
+    source::{self, Live, PolicyFile},
+};
+
+/// Time for the API server and the webhook to see the new policy, and so to stop placing holds.
+const SETTLING: Duration = Duration::from_secs(2);
+
+pub(super) async fn run(args: &Args, mut live: Live, reason: &str) -> Result<Exit, Failure> {
+    if args.dry_run {
+        note("Would turn enforcement off.");
+    } else if live.cluster.policy().is_some() {
+        let why = format!("by {} at {:.0}: {reason}", live.api.user().await?, Timestamp::now());
+        let off = json!({"metadata": {"annotations": {"gpugate.dev/turned-off": why}}, "spec": {"enforcement": "off"}});
+        live.api.collection(GpuGatePolicy::KIND, None).merge::<Value>(GpuGatePolicy::NAME, &off).await?;
+        let flags = args.common.cluster.for_commands();
+        note(format_args!(
+            r#"Enforcement is off. To turn it on again: kubectl patch gpugatepolicy default --type merge -p '{{"spec":{{"enforcement":"enforce"}}}}'{flags}"#
+        ));
+        tokio::time::sleep(SETTLING).await;
+        live = Live::read(&args.common, source::for_holds).await?;
+    }
+    let desk = Desk::open(&live, PolicyFile::default().instead_of(&live.cluster), args.uncordon).await?;
+    let keeper = Gatekeeper::under(&desk.policy.spec, &live.cluster, Timestamp::now());
+    let held = live.cluster.nodes.iter().filter(|node| keeper.gpus(node).is_some() && !keeper.is_in_service(node));
+    let names: BTreeSet<String> = held.map(|node| node.name().to_owned()).collect();
+    if names.is_empty() {
+        note("No node is held.");
+        return Ok(Exit::Pass);
+    }
+    by_hand::run(args, &Selection { names, ..Selection::default() }, &live.cluster, desk, Action::Force, reason).await
+}
