@@ -1,12 +1,15 @@
 # Every target installs what it needs into .tools, needs no root, and leaves your kubeconfig alone.
 
-TOOLS := .tools/bin
+TOOLS := .tools/kubernetes/bin
+PYTHON := .tools/python/bin
 BIN := $(or $(CARGO_TARGET_DIR),target)/debug
 SCRIPTS := .ci/run scripts/*.sh tests/lab/tools/* crates/checks/src/cuda/probe.sh
+HELM := KUBECONFIG=/dev/null $(TOOLS)/helm
+PLAIN_YAML := $(HELM) template gpugate manifests/chart --namespace gpugate --no-hooks
 # Each end-to-end test runs a control plane of its own.
 export RUST_TEST_THREADS ?= 3
 
-.PHONY: build demo lab test test-samples lint generate tools
+.PHONY: build demo lab test test-samples test-skypilot lint generate tools python-tools
 
 build:
 	cargo build --locked --workspace
@@ -25,15 +28,27 @@ test: tools build
 test-samples: build
 	GPUGATE_SAMPLES=$(abspath $(SAMPLES)) cargo test --locked --workspace --features gpugate-e2e/samples --test samples
 
-lint: tools
-	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --features gpugate-e2e/samples -- --deny warnings
-	$(TOOLS)/shellcheck $(SCRIPTS)
-	$(TOOLS)/cargo-deny --locked --workspace check bans licenses sources
-	$(TOOLS)/helm lint --quiet --strict manifests/chart --set webhook.url=https://gate.example
+# Asks SkyPilot's own label formatters about our labels.
+test-skypilot: tools python-tools build
+	cargo test --locked --workspace --features gpugate-e2e/skypilot --test e2e skypilot
 
-generate: build
-	$(BIN)/gpugate-webhook --print-crd >manifests/chart/crds/gpugatepolicy.yaml
+lint: tools python-tools
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings
+	$(TOOLS)/shellcheck $(SCRIPTS)
+	$(PYTHON)/ruff format --no-cache --check tests
+	$(PYTHON)/ruff check --no-cache --select E,F,I,ANN,B,UP tests
+	$(TOOLS)/cargo-deny --locked --workspace check bans licenses sources
+	$(HELM) lint --quiet --strict manifests/chart --set certManager.enabled=true,monitoring.enabled=true
+	$(PLAIN_YAML) | diff manifests/gpugate.yaml - || { echo 'run `make generate`'; exit 1; }
+
+generate: tools build
+	$(BIN)/gpugate-webhook --print crd >manifests/chart/crds/gpugatepolicy.yaml
+	$(BIN)/gpugate-webhook --print expressions >manifests/chart/files/expressions.yaml
+	$(PLAIN_YAML) >manifests/gpugate.yaml
 
 tools:
-	@scripts/install-tools.sh
+	@scripts/install-tools.sh kubernetes
+
+python-tools:
+	@scripts/install-tools.sh python

@@ -1,21 +1,33 @@
 #!/usr/bin/env bash
-# Puts the pinned programs that tests and the demo need into .tools/bin. Needs no root, and writes nowhere else.
+# Usage: install-tools.sh kubernetes|python
+# Puts pinned programs into .tools/kubernetes or .tools/python. Needs no root, and writes nowhere else.
 set -euo pipefail
 
 readonly KUBERNETES=${KUBERNETES_VERSION:-1.34.3}
-readonly PACKAGES=(
-  "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES"
-  etcd=3.4.16 kubernetes-helm=4.2.0 shellcheck=0.11.0 cargo-deny=0.19.0
-)
 readonly MICROMAMBA_RELEASE=https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0
-
-tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
-[[ $(cat "$tools/installed" 2>/dev/null) != "${PACKAGES[*]}" ]] || exit 0
 
 fail() {
   echo "error: $*" >&2
   exit 1
 }
+
+case ${1:-} in
+  kubernetes)
+    packages=("kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" etcd=3.4.16 kubernetes-helm=4.2.0)
+    packages+=(prometheus=2.34.0 shellcheck=0.11.0 cargo-deny=0.19.0)
+    wheels=()
+    ;;
+  python)
+    packages=(python=3.11 uv=0.12.21)
+    wheels=(skypilot==0.14.1 ruff==0.17.8)
+    ;;
+  *) fail "usage: $0 kubernetes|python" ;;
+esac
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+prefix=$tools/$1
+wanted="${packages[*]} ${wheels[*]}"
+[[ $(cat "$prefix/installed" 2>/dev/null) != "$wanted" ]] || exit 0
 
 download_micromamba() {
   local platform expected actual
@@ -40,10 +52,12 @@ if ! micromamba=$(command -v micromamba); then
   [[ -x $micromamba ]] || download_micromamba
 fi
 
-echo "Installing ${PACKAGES[*]} into .tools" >&2
-rm -rf "$tools/env" "$tools/installed"
+echo "Installing $wanted into .tools/$1" >&2
+rm -rf "$prefix"
 # A home of its own keeps micromamba from noting the environment in the user's.
 HOME=$tools XDG_CACHE_HOME=$tools/.cache "$micromamba" create --quiet --yes --root-prefix "$tools/mamba" \
-  --prefix "$tools/env" --override-channels --channel conda-forge "${PACKAGES[@]}"
-ln -sfn env/bin "$tools/bin"
-echo "${PACKAGES[*]}" >"$tools/installed"
+  --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
+if ((${#wheels[@]})); then
+  "$prefix/bin/uv" pip install --quiet --no-cache --python "$prefix/bin/python" "${wheels[@]}"
+fi
+echo "$wanted" >"$prefix/installed"

@@ -1,13 +1,48 @@
-webhook:
-  # The address of a gpugate-webhook that runs outside the cluster, such as https://gate.example:8443.
-  url: ""
-  # The authority that signed its certificate: PEM, in base64.
-  caBundle: ""
-  # Fail would keep every node from joining, and from being cordoned, while the server is down.
-  failurePolicy: Ignore
-  timeoutSeconds: 5
-
 # The spec of the GpuGatePolicy. `kubectl explain gpugatepolicy.spec` describes every field.
 policy:
   driver:
     operatorOnNvswitch: deny
+
+webhook:
+  # The address of a gpugate-webhook that runs outside the cluster, such as https://gate.example:8443.
+  # With it, the chart installs no Deployment.
+  url: ""
+  # The authority behind that server's certificate: PEM, in base64. Leave it out if the server issues its own.
+  caBundle: ""
+  # For Nodes and GPU Operator objects. Fail keeps every node from joining, and from being cordoned, while the
+  # server is down. Pods are always let through.
+  failurePolicy: Ignore
+  timeoutSeconds: 5
+
+# Places the hold inside the API server, so that it needs no running webhook: true, false, or auto for wherever
+# MutatingAdmissionPolicy is served.
+admissionPolicy: auto
+
+image:
+  # No image has been published: build one, and name it here.
+  repository: gpugate-webhook
+  # By default, the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+priorityClassName: system-cluster-critical
+nodeSelector:
+  kubernetes.io/os: linux
+# In addition to those for every form of hold.
+tolerations: []
+
+certManager:
+  # Let cert-manager issue the certificate. By default the server issues its own.
+  enabled: false
+
+# A PodMonitor and a PrometheusRule, for the Prometheus Operator.
+monitoring:
+  enabled: false
+  labels: {}
+
+# After `helm uninstall`, run a Job that lifts every hold and removes gpugate's labels and CRD.
+cleanUpOnUninstall: true

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use axum::{body::Body, http::Request};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use gpugate_model::snapshot::Snapshot;
-use gpugate_webhook::{admission, cache::Cache, crd};
+use gpugate_webhook::{admission, cache::Cache, generated};
 use serde_json::{Value, json};
 use tower::ServiceExt as _;
 
@@ -82,9 +82,10 @@ async fn a_body_that_never_ends_times_out() {
 }
 
 #[test]
-fn the_committed_crd_is_current() {
-    assert!(
-        crd::yaml().unwrap() == include_str!("../../manifests/chart/crds/gpugatepolicy.yaml"),
-        "run `make generate`"
-    );
+fn the_generated_parts_of_the_chart_are_current() {
+    let committed = [
+        include_str!("../../manifests/chart/crds/gpugatepolicy.yaml"),
+        include_str!("../../manifests/chart/files/expressions.yaml"),
+    ];
+    assert!([generated::crd().unwrap(), generated::expressions().unwrap()] == committed, "run `make generate`");
 }

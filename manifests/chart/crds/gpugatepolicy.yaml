@@ -20,9 +20,24 @@ spec:
         - name: Enforcement
           type: string
           jsonPath: .spec.enforcement
-        - name: Suite
+        - name: Admitted
+          type: integer
+          jsonPath: .status.nodes.admitted
+        - name: Adopted
+          type: integer
+          jsonPath: .status.nodes.adopted
+        - name: Unverified
+          type: integer
+          jsonPath: .status.nodes.unverified
+        - name: Held
+          type: integer
+          jsonPath: .status.nodes.held
+        - name: Failed
+          type: integer
+          jsonPath: .status.nodes.failed
+        - name: Status
           type: string
-          jsonPath: .spec.suite
+          jsonPath: .status.conditions[?(@.type=="Healthy")].reason
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -109,7 +124,7 @@ spec:
                     x-kubernetes-validations:
                       - rule: "!(has(self.label) && has(self.condition))"
                         message: a gate is a label or a condition, not both
-                      - rule: "!(self.name in ['proof', 'adopted', 'forced', 'manual-hold', 'awaiting'])"
+                      - rule: "!(self.name in ['proof', 'adopted', 'forced', 'manual-hold', 'awaiting', 'recheck', 'recoveries', 'visible-fault', 'busy-units'])"
                         message: this name is reserved
                   description: Further gates, which people or other tools open.
                   maxItems: 32
@@ -168,10 +183,40 @@ spec:
                       pattern: ^(0|([0-9]{1,3}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?)$
                       description: After this long a held node no longer counts as starting, and is quarantined.
                       default: 30m
+                    budget:
+                      type: object
+                      properties:
+                        nodes:
+                          type: integer
+                          minimum: 0
+                          description: A number of nodes.
+                          maximum: 100000
+                          default: 1
+                        percent:
+                          type: integer
+                          minimum: 0
+                          description: A percentage of the pool, rounded down.
+                          maximum: 100
+                          default: 10
+                      description: How many nodes of a pool may be taken out of service to be tested again; as many more, for failing.
+                      default:
+                        nodes: 1
+                        percent: 10
+                    repairCondition:
+                      type: string
+                      description: A node condition to set to True on failed nodes, for the provider's auto-repair to act on.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      x-kubernetes-validations:
+                        - rule: self != 'Ready'
+                          message: Ready is the kubelet's
                   description: How nodes are held.
                   default:
                     method: auto
                     startingTimeout: 30m
+                    budget:
+                      nodes: 1
+                      percent: 10
                 autoAdmit:
                   type: object
                   properties:
@@ -179,9 +224,16 @@ spec:
                       type: boolean
                       description: If false, admission is left to people.
                       default: true
+                    concurrency:
+                      type: integer
+                      minimum: 1
+                      description: How many nodes may be probed at once.
+                      maximum: 5000
+                      default: 50
                   description: Whether held nodes are tested without being asked for.
                   default:
                     enabled: true
+                    concurrency: 50
                 driver:
                   type: object
                   properties:
@@ -200,6 +252,8 @@ spec:
                     namespace:
                       type: string
                       description: The namespace of the probe pods.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     image:
                       type: string
                       description: An image with vectorAdd and a shell, in place of NVIDIA's.
@@ -214,6 +268,10 @@ spec:
                     runtimeClass:
                       type: string
                       description: The RuntimeClass, where NVIDIA's runtime is not the default.
+                    runAsUser:
+                      type: integer
+                      minimum: 0
+                      description: The user to run as, in place of nobody. MPS serves one user at a time, so name that of your workloads.
                   description: Where and from which image probe pods run.
                   default: {}
                 accelerators:
@@ -298,6 +356,22 @@ spec:
                           - none
                           - cluster-autoscaler
                           - karpenter
+                      budget:
+                        description: How many of its nodes may be taken out of service.
+                        type: object
+                        properties:
+                          nodes:
+                            description: A number of nodes.
+                            type: integer
+                            minimum: 0
+                            maximum: 100000
+                            default: 1
+                          percent:
+                            description: A percentage of the pool, rounded down.
+                            type: integer
+                            minimum: 0
+                            maximum: 100
+                            default: 10
                       gates:
                         description: Gates in addition to the policy's own.
                         type: array
@@ -344,7 +418,7 @@ spec:
                           x-kubernetes-validations:
                             - rule: "!(has(self.label) && has(self.condition))"
                               message: a gate is a label or a condition, not both
-                            - rule: "!(self.name in ['proof', 'adopted', 'forced', 'manual-hold', 'awaiting'])"
+                            - rule: "!(self.name in ['proof', 'adopted', 'forced', 'manual-hold', 'awaiting', 'recheck', 'recoveries', 'visible-fault', 'busy-units'])"
                               message: this name is reserved
                         maxItems: 32
                       driver:
@@ -369,8 +443,71 @@ spec:
             status:
               type: object
               properties:
+                observedGeneration:
+                  type: integer
+                  minimum: 0
+                  description: The generation of the spec that this is about.
                 enforcingSince:
                   type: string
                   description: When enforcement began. Older nodes are adopted instead of held.
                   format: date-time
+                nodes:
+                  type: object
+                  properties:
+                    total:
+                      type: integer
+                      minimum: 0
+                      description: All of them.
+                    held:
+                      type: integer
+                      minimum: 0
+                      description: Kept from work until they are proven.
+                    failed:
+                      type: integer
+                      minimum: 0
+                      description: With a failed gate.
+                    admitted:
+                      type: integer
+                      minimum: 0
+                      description: Proven.
+                    adopted:
+                      type: integer
+                      minimum: 0
+                      description: In service since before enforcement began.
+                    unverified:
+                      type: integer
+                      minimum: 0
+                      description: In service without current proof.
+                    wouldHold:
+                      type: integer
+                      minimum: 0
+                      description: In audit mode, those that have joined under the policy and lack proof.
+                  description: GPU nodes, by state.
+                gpusHeld:
+                  type: integer
+                  minimum: 0
+                  description: The GPUs on held and failed nodes.
+                conditions:
+                  type: array
+                  items:
+                    description: A status condition.
+                    type: object
+                    properties:
+                      type:
+                        description: What the condition is about.
+                        type: string
+                      status:
+                        description: "`True`, `False` or `Unknown`."
+                        type: string
+                      reason:
+                        description: A machine-readable cause.
+                        type: string
+                      message:
+                        description: The cause in words.
+                        type: string
+                      lastTransitionTime:
+                        description: When `status` last changed.
+                        type: string
+                        format: date-time
+                  description: Healthy, then one condition for each kind of trouble.
               description: What the controller reports.

@@ -21,6 +21,16 @@ nebius-h100-8:
     nebius.com/nvidia_driver_version: 580.95.05
     nvidia.com/gpu.deploy.operands: "false"
   cloudLabels: {node.kubernetes.io/instance-type: gpu-h100-sxm}
+nebius-h100-8-driverless:
+  product: NVIDIA H100 80GB HBM3
+  gpus: 8
+  memoryMib: 81559
+  fabric: true
+  stack: operator
+  labels:
+    nebius.com/gpu-name: H100
+    nebius.com/resource-preset: 8gpu-128vcpu-1600gb
+  cloudLabels: {node.kubernetes.io/instance-type: gpu-h100-sxm}
 nebius-h100-1:
   product: NVIDIA H100 80GB HBM3
   gpus: 1

@@ -17,7 +17,7 @@ use crate::{
 pub(crate) struct ControlPlane {
     pub(crate) client: Client,
     folder: PathBuf,
-    port: u16,
+    pub(crate) access: Access,
     api_server_args: Vec<String>,
     // In the order in which they are stopped.
     _controllers: [Process; 2],
@@ -61,18 +61,21 @@ impl ControlPlane {
         std::fs::write(folder.join("tokens.csv"), format!("{token},lab-admin,1,system:masters\n"))?;
         std::fs::write(folder.join("accounts.key"), signing_key.serialize_pem())?;
         std::fs::write(folder.join("accounts.pub"), signing_key.public_key_pem())?;
+        // Aggregator routing sends a Service's webhook to its endpoints, of which there are none, not to its cluster IP.
         let mut api_server_args = words(&format!(
             "--etcd-servers {etcd_url} --cert-dir certs --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {port} \
              --endpoint-reconciler-type none --service-cluster-ip-range 10.96.0.0/24 --token-auth-file tokens.csv \
              --service-account-issuer https://lab.invalid --service-account-key-file accounts.pub \
              --service-account-signing-key-file accounts.key --authorization-mode Node,RBAC \
-             --enable-admission-plugins NodeRestriction --kubelet-preferred-address-types InternalIP"
+             --enable-admission-plugins NodeRestriction --kubelet-preferred-address-types InternalIP \
+             --enable-aggregator-routing"
         ));
         if admission_policies {
             api_server_args.extend(words("--feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true"));
         }
         let mut api_server = start(folder, "kube-apiserver", &api_server_args)?;
-        write_kubeconfig(folder, port, "kubeconfig", &token)?;
+        let access = Access { port, authority: folder.join("certs/apiserver.crt") };
+        access.write_kubeconfig(&folder.join("kubeconfig"), &token, "default")?;
         let client = await_ready(&mut api_server, folder, runtime)?;
 
         let common = words(
@@ -86,17 +89,12 @@ impl ControlPlane {
         Ok(Self {
             client,
             folder: folder.to_owned(),
-            port,
+            access,
             api_server_args,
             _controllers: controllers,
             api_server: Some(api_server),
             _etcd: etcd,
         })
-    }
-
-    /// Writes a kubeconfig called `name`, for the holder of `token`.
-    pub(crate) fn kubeconfig_for(&self, name: &str, token: &str) -> anyhow::Result<PathBuf> {
-        write_kubeconfig(&self.folder, self.port, name, token)
     }
 
     /// Kills the API server, and waits for a new one on the same port.
@@ -107,19 +105,41 @@ impl ControlPlane {
     }
 }
 
-fn write_kubeconfig(folder: &Path, port: u16, name: &str, token: &str) -> anyhow::Result<PathBuf> {
-    let cluster = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": folder.join("certs/apiserver.crt")});
-    let kubeconfig = json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": "lab",
-        "clusters": [{"name": "lab", "cluster": cluster}],
-        "users": [{"name": "lab", "user": {"token": token}}],
-        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
-    });
-    let path = folder.join(name);
-    std::fs::write(&path, kubeconfig.to_string())?;
-    Ok(path)
+/// How to reach the API server.
+#[derive(Clone, Debug)]
+pub(crate) struct Access {
+    port: u16,
+    authority: PathBuf,
+}
+
+impl Access {
+    fn write_kubeconfig(&self, path: &Path, token: &str, namespace: &str) -> anyhow::Result<()> {
+        let cluster =
+            json!({"server": format!("https://127.0.0.1:{}", self.port), "certificate-authority": self.authority});
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "lab",
+            "clusters": [{"name": "lab", "cluster": cluster}],
+            "users": [{"name": "lab", "user": {"token": token}}],
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab", "namespace": namespace}}],
+        });
+        Ok(std::fs::write(path, kubeconfig.to_string())?)
+    }
+
+    /// Writes a kubeconfig with what a pod of this service account would be given.
+    pub(crate) async fn write_for_account(
+        &self,
+        path: &Path,
+        admin: &Client,
+        namespace: &str,
+        account: &str,
+    ) -> anyhow::Result<()> {
+        let request = json!({"spec": {"expirationSeconds": 7 * 24 * 3600}});
+        let issued =
+            admin.create(&format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"), &request).await?;
+        self.write_kubeconfig(path, issued["status"]["token"].as_str().context("no token")?, namespace)
+    }
 }
 
 fn await_ready(api_server: &mut Process, folder: &Path, runtime: &Runtime) -> anyhow::Result<Client> {

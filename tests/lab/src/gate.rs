@@ -1,4 +1,5 @@
-//! Installs gpugate on the lab as a user would: the real server, and the real chart through Helm.
+//! Installs gpugate on the lab as a user would: the real chart through Helm, and the real server under the
+//! chart's own service account, in a namespace that enforces the restricted Pod Security level.
 
 use std::{
     io::{Read as _, Write as _},
@@ -8,12 +9,15 @@ use std::{
 
 use anyhow::{Context as _, bail};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     Lab, paths,
     process::{Process, free_ports, wait_for},
 };
+
+const NAMESPACE: &str = "gpugate";
+const CERTIFICATE_FILES: [&str; 4] = ["--tls-cert-file", "tls.crt", "--tls-key-file", "tls.key"];
 
 /// A running `gpugate-webhook`. Dropping it kills the process.
 #[derive(Debug)]
@@ -25,15 +29,19 @@ pub struct Webhook {
     log: PathBuf,
 }
 
+fn get(port: u16, path: &str) -> anyhow::Result<String> {
+    let mut socket = TcpStream::connect(("127.0.0.1", port))?;
+    write!(socket, "GET {path} HTTP/1.0\r\n\r\n")?;
+    let mut answer = String::new();
+    socket.read_to_string(&mut answer)?;
+    let (head, body) = answer.split_once("\r\n\r\n").context("no answer")?;
+    if head.contains(" 200 ") { Ok(body.to_owned()) } else { bail!("{head}") }
+}
+
 impl Webhook {
-    /// The body of a successful answer from the health port.
-    pub fn get(&self, path: &str) -> anyhow::Result<String> {
-        let mut socket = TcpStream::connect(("127.0.0.1", self.health_port))?;
-        write!(socket, "GET {path} HTTP/1.0\r\n\r\n")?;
-        let mut answer = String::new();
-        socket.read_to_string(&mut answer)?;
-        let (head, body) = answer.split_once("\r\n\r\n").context("no answer")?;
-        if head.contains(" 200 ") { Ok(body.to_owned()) } else { bail!("{head}") }
+    /// What `/metrics` shows.
+    pub fn metrics(&self) -> anyhow::Result<String> {
+        get(self.health_port, "/metrics")
     }
 
     /// What it has logged.
@@ -48,37 +56,87 @@ impl Webhook {
     }
 }
 
+impl Drop for Webhook {
+    #[expect(clippy::print_stderr, reason = "a failing test shows it")]
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("The server's log:\n{}", self.log());
+        }
+    }
+}
+
+/// A real Prometheus that scrapes one server and evaluates the chart's alert rules.
+#[derive(Debug)]
+pub struct Prometheus {
+    _process: Process,
+    port: u16,
+}
+
+impl Prometheus {
+    /// The alerts that are pending or firing; none while it is starting.
+    pub fn alerts(&self) -> Vec<Value> {
+        let answer = get(self.port, "/api/v1/alerts").ok().and_then(|json| serde_json::from_str::<Value>(&json).ok());
+        answer.and_then(|answer| answer["data"]["alerts"].as_array().cloned()).unwrap_or_default()
+    }
+}
+
 impl Lab {
-    /// Starts the server and installs the chart for it, with each of `values` passed to `--set`.
+    /// Runs `helm VERB gpugate CHART`, with each of `values` passed to `--set`. An upgrade keeps earlier values.
+    pub fn helm(&self, verb: &str, values: &[&str]) -> anyhow::Result<String> {
+        let chart = paths::repository().join("manifests/chart");
+        let mut args = vec![
+            verb,
+            "gpugate",
+            chart.to_str().context("the checkout's path is not UTF-8")?,
+            "--namespace",
+            NAMESPACE,
+        ];
+        args.extend((verb == "upgrade").then_some("--reuse-values"));
+        args.extend(values.iter().flat_map(|value| ["--set", value]));
+        self.run("helm", &args)
+    }
+
+    /// Installs the chart with `values`, and starts a server for it whose certificate is in files.
     pub fn install_gate(&self, values: &[&str]) -> anyhow::Result<Webhook> {
         let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
         std::fs::write(self.folder().join("tls.crt"), issued.cert.pem())?;
         std::fs::write(self.folder().join("tls.key"), issued.signing_key.serialize_pem())?;
-        let [port] = free_ports()?;
-        let server = [
-            format!("webhook.url=https://127.0.0.1:{port}"),
-            format!("webhook.caBundle={}", BASE64_STANDARD.encode(issued.cert.pem())),
-        ];
-        let chart = paths::repository().join("manifests/chart");
-        let mut args = vec!["install", "gpugate", chart.to_str().context("the checkout's path is not UTF-8")?];
-        args.extend(server.iter().map(String::as_str).chain(values.iter().copied()).flat_map(|value| ["--set", value]));
-        self.run("helm", &args)?;
+        let bundle = format!("webhook.caBundle={}", BASE64_STANDARD.encode(issued.cert.pem()));
+        self.install_gate_with(&[values, &[&bundle]].concat(), &CERTIFICATE_FILES)
+    }
 
-        let webhook = self.start_webhook(port)?;
-        // The API server takes a moment to notice new registrations.
+    /// Installs the chart with `values`, and starts a server for it with the certificate flags `tls`.
+    pub fn install_gate_with(&self, values: &[&str], tls: &[&str]) -> anyhow::Result<Webhook> {
+        let metadata = json!({"name": NAMESPACE, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}});
+        self.block_on(self.client().create("/api/v1/namespaces", &json!({"metadata": metadata})))?;
+        let [port] = free_ports()?;
+        self.helm("install", &[values, &[&format!("webhook.url=https://127.0.0.1:{port}")]].concat())?;
+        let kubeconfig = self.folder().join("gpugate.kubeconfig");
+        self.block_on(self.control_plane.access.write_for_account(&kubeconfig, self.client(), NAMESPACE, "gpugate"))?;
+
+        let webhook = self.start_webhook_with(Some(port), tls)?;
+        // Creation times are in whole seconds, and a node that joins from now on must count as newer than the policy.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        // The API server takes a moment to notice new registrations. Until then it may refuse, under `Fail`.
         self.wait_until("the API server to call the webhook", || {
-            self.block_on(
+            let _ = self.block_on(
                 self.client().create("/api/v1/nodes?dryRun=All", &json!({"metadata": {"name": "rehearsal"}})),
-            )?;
-            let metrics = webhook.get("/metrics")?;
+            );
+            let metrics = webhook.metrics()?;
             Ok(metrics.contains(r#"route="mutate""#) && metrics.contains(r#"route="validate""#))
         })?;
         Ok(webhook)
     }
 
-    /// Starts a server on `port` with the certificate of [`Self::install_gate`], and waits until it is ready.
-    pub fn start_webhook(&self, port: u16) -> anyhow::Result<Webhook> {
-        let [health_port] = free_ports()?;
+    /// Starts another server with the certificate of [`Self::install_gate`], on `port` or on any.
+    pub fn start_webhook(&self, port: Option<u16>) -> anyhow::Result<Webhook> {
+        self.start_webhook_with(port, &CERTIFICATE_FILES)
+    }
+
+    /// Starts another server with the certificate flags `tls`, and waits until it is ready.
+    pub fn start_webhook_with(&self, port: Option<u16>, tls: &[&str]) -> anyhow::Result<Webhook> {
+        let [any_port, health_port] = free_ports()?;
+        let port = port.unwrap_or(any_port);
         let mut command = Process::command(paths::product()?.join("gpugate-webhook"));
         command.args([
             "--listen",
@@ -86,21 +144,27 @@ impl Lab {
             "--health-listen",
             &format!("127.0.0.1:{health_port}"),
         ]);
-        command
-            .args(["--tls-cert-file", "tls.crt", "--tls-key-file", "tls.key"])
-            .current_dir(self.folder())
-            .env("KUBECONFIG", self.kubeconfig());
+        command.args(tls).current_dir(self.folder()).env("KUBECONFIG", "gpugate.kubeconfig");
         let log = self.folder().join(format!("webhook-{health_port}.log"));
         let mut webhook = Webhook { process: Process::start(&mut command, &log)?, port, health_port, log };
         wait_for("the webhook", || match webhook.process.ended() {
             Some(_) => bail!("the webhook has ended: {}", webhook.log()),
-            None => Ok(webhook.get("/readyz").ok()),
+            None => Ok(get(health_port, "/readyz").ok()),
         })?;
         Ok(webhook)
     }
 
-    /// Writes a kubeconfig called `name` that presents `token`.
-    pub fn kubeconfig_with_token(&self, name: &str, token: &str) -> anyhow::Result<PathBuf> {
-        self.control_plane.kubeconfig_for(name, token)
+    /// Starts a Prometheus for `webhook`.
+    pub fn start_prometheus(&self, webhook: &Webhook) -> anyhow::Result<Prometheus> {
+        let config = json!({
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "rule_files": [paths::repository().join("manifests/chart/files/alerts.yaml")],
+            "scrape_configs": [{"job_name": "gpugate", "static_configs": [{"targets": [format!("127.0.0.1:{}", webhook.health_port)]}]}],
+        });
+        std::fs::write(self.folder().join("prometheus.yml"), config.to_string())?;
+        let [port] = free_ports()?;
+        let mut command = Process::command(paths::tools()?.join("prometheus"));
+        command.arg(format!("--web.listen-address=127.0.0.1:{port}")).current_dir(self.folder());
+        Ok(Prometheus { _process: Process::start(&mut command, &self.folder().join("prometheus.log"))?, port })
     }
 }

@@ -61,6 +61,7 @@ impl Lab {
 
         let around = Surroundings {
             admin,
+            access: control_plane.access.clone(),
             pods_folder,
             log_port,
             operator_driver: scenario.operator.is_some_and(|operator| operator.driver),

@@ -16,7 +16,7 @@ mod scenario;
 mod stack;
 
 pub use client::{Client, Rejection};
-pub use gate::Webhook;
+pub use gate::{Prometheus, Webhook};
 pub use lab::Lab;
 pub use paths::repository;
 pub use scenario::{Fault, Scenario};

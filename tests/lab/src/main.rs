@@ -62,7 +62,7 @@ fn show(lab: &Lab, line: &str, expected: i32) -> anyhow::Result<()> {
 
 fn set_the_stage(lab: &Lab) -> anyhow::Result<Webhook> {
     chapter("The gate is installed, and new GPU nodes join. Each is held from its first moment");
-    let gate = lab.install_gate(&[])?;
+    let gate = lab.install_gate(&["policy.autoAdmit.enabled=false", "policy.stability=5s"])?;
     lab.join("")?;
     lab.await_stacks()?;
     show(lab, "kubectl get nodes -L gpugate.dev/accelerator,gpugate.dev/state", 0)?;
@@ -91,10 +91,10 @@ fn demonstrate(lab: &Lab) -> anyhow::Result<()> {
     )?;
 
     chapter("Every node is Ready. verify runs CUDA on every GPU of the new ones, and changes nothing");
-    show(lab, "kubectl gpu verify -l gpugate.dev/state=held --stability 5s", 1)?;
+    show(lab, "kubectl gpu verify -l gpugate.dev/state=held", 1)?;
 
     chapter("admit tests them, records the result, and releases only those that pass");
-    show(lab, "kubectl gpu admit -l gpugate.dev/state=held --stability 5s", 1)?;
+    show(lab, "kubectl gpu admit -l gpugate.dev/state=held", 1)?;
 
     chapter("The training pod lands on a proven node. The broken ones stay out of service");
     lab.wait_until("the training pod to run", || Ok(training()?["status"]["phase"] == "Running"))?;
@@ -106,6 +106,15 @@ fn demonstrate(lab: &Lab) -> anyhow::Result<()> {
     show(lab, "kubectl gpu gpus -o wide -l nebius.com/gpu-name", 0)?;
     let node = training()?["spec"]["nodeName"].clone();
     ensure!(node == "h100-2" || node == "h100-5", "the pod landed on {node}, which is broken");
+
+    chapter("From here on the controller does it, as it does by default. h100-3 is repaired and rebooted");
+    show(lab, r#"kubectl patch gpugatepolicy default --type merge -p '{"spec":{"autoAdmit":{"enabled":true}}}'"#, 0)?;
+    lab.set_faults("h100-3", &[])?;
+    lab.reboot("h100-3")?;
+    let policy = || lab.block_on(lab.client().get("/apis/gpugate.dev/v1alpha1/gpugatepolicies/default"));
+    lab.wait_until("h100-3 to be admitted", || Ok(policy()?["status"]["nodes"]["admitted"] == 4))?;
+    show(lab, "kubectl events --for node/h100-3 | grep -E 'REASON|Held|Quarantined|Admitted' | cut -c -150", 0)?;
+    show(lab, "kubectl get gpugatepolicy", 0)?;
     Ok(())
 }
 
@@ -116,7 +125,7 @@ fn stay_up(lab: &Lab) -> anyhow::Result<()> {
     std::fs::write(&environment, format!("{}export PATH='{}':\"$PATH\"\n", exports.concat(), lab.search_path()))?;
     chapter("The lab runs until Ctrl-C. In another terminal");
     println!(
-        "\n  . {}\n  kubectl gpu gpus -o wide\n  kubectl gpu admit -l gpugate.dev/state=held --stability 10s",
+        "\n  . {}\n  kubectl gpu gpus -o wide\n  kubectl gpu admit -l gpugate.dev/state=held",
         environment.display()
     );
     Ok(lab.block_on(tokio::signal::ctrl_c())?)

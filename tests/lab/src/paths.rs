@@ -11,7 +11,7 @@ pub fn repository() -> PathBuf {
 
 /// The pinned Kubernetes programs.
 pub(crate) fn tools() -> anyhow::Result<PathBuf> {
-    let tools = repository().join(".tools/bin");
+    let tools = repository().join(".tools/kubernetes/bin");
     ensure!(tools.join("kube-apiserver").exists(), "{} has no kube-apiserver: run `make tools`", tools.display());
     Ok(tools)
 }

@@ -1,7 +1,7 @@
 //! The AdmissionReview envelope. The objects inside are decoded later, so a bad one still gets its answer.
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use gpugate_model::object::{ClusterPolicy, Node, NvidiaDriver, Object};
+use gpugate_model::object::{ClusterPolicy, Node, NvidiaDriver, Object, Pod};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
@@ -54,7 +54,7 @@ impl<'a> Request<'a> {
 
     /// The kind, as one of a few fixed words.
     pub(super) fn kind(&self) -> &'static str {
-        let known = [Node::KIND, ClusterPolicy::KIND, NvidiaDriver::KIND];
+        let known = [Node::KIND, ClusterPolicy::KIND, NvidiaDriver::KIND, Pod::KIND];
         known
             .iter()
             .find(|kind| (kind.group, kind.name) == (&self.kind.group, &self.kind.kind))

@@ -2,12 +2,18 @@
 
 use gpugate_model::{
     gate::{Gatekeeper, Objection, Writer, json_patch},
-    object::{ClusterPolicy, Node, NvidiaDriver},
+    object::{ClusterPolicy, Node, NvidiaDriver, Pod},
+    pod_names::Correction,
 };
 
 use super::review::{Answer, Request, Write};
 
 pub(super) fn mutate(keeper: &Gatekeeper, request: &Request) -> Result<Answer, serde_json::Error> {
+    // A pod's selectors cannot change once it exists.
+    if let Some(Write { old: None, new }) = request.write::<Pod>()? {
+        let Correction { patch, warnings } = keeper.correct_pod(&new.spec);
+        return Ok(Answer { patch, warnings, denial: None });
+    }
     let Some(Write { old, new }) = request.write::<Node>()? else { return Ok(Answer::default()) };
     let writer = if request.user().starts_with("system:node:") { Writer::Kubelet } else { Writer::Other };
     let decision = keeper.decide(old.as_ref(), &new, writer);

@@ -73,6 +73,14 @@ fn someone_elses_cordon_and_work_are_respected() {
         (cluster.state("gpu-2"), &cluster.pod("work-on-gpu-2")["status"]["phase"]),
         ("failed cordon".to_owned(), &json!("Running"))
     );
+
+    // The GPU that failed could be the one in use, and the cordon is now someone else's.
+    cluster.set_faults("gpu-2", &[]).unwrap();
+    cluster.report("admit gpu-2 --allow-busy").exits(3).finds(&[("gpu-2", "incomplete gpus-busy")]);
+    for command in ["uncordon gpu-2", "cordon gpu-2", "delete pod work-on-gpu-2"] {
+        cluster.kubectl(command).exits(0);
+    }
+    cluster.report("admit gpu-2").exits(3).finds(&[("gpu-2", "incomplete node-cordoned")]);
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! The lab, as a test wants it.
 
 use std::{
+    collections::BTreeMap,
+    fs::File,
     ops::{Deref, DerefMut},
+    path::PathBuf,
     process::{Child, Stdio},
 };
 
@@ -9,6 +12,13 @@ use gpugate_lab::{Lab, Scenario};
 use serde_json::{Value, json};
 
 pub(crate) const RESTRICTED: &str = "gpugate.node-restriction.kubernetes.io";
+
+pub(crate) const POLICY: &str = "/apis/gpugate.dev/v1alpha1/gpugatepolicies/default";
+pub(crate) const SHORT_WINDOW: &str = "policy.stability=1s";
+pub(crate) const BY_PEOPLE: &str = "policy.autoAdmit.enabled=false";
+pub(crate) const HELD: &str = "held gpugate.dev/hold";
+pub(crate) const HELD_AGAIN: &str = "held gpugate.dev/quarantine";
+pub(crate) const FAILED: &str = "failed gpugate.dev/quarantine";
 
 pub(crate) struct Cluster(Lab);
 
@@ -89,6 +99,80 @@ impl Cluster {
         self.wait_until(what, || Ok(condition())).unwrap();
     }
 
+    #[track_caller]
+    pub(crate) fn await_state(&self, node: &str, expected: &str) {
+        let reached = self.wait_until("a state", || Ok(self.state(node) == expected));
+        assert!(reached.is_ok(), "{node} is {:?}, not {expected:?}", self.state(node));
+    }
+
+    /// How many nodes are in each state.
+    pub(crate) fn census(&self) -> BTreeMap<String, usize> {
+        let mut census = BTreeMap::new();
+        for node in self.list("/api/v1/nodes").unwrap() {
+            *census.entry(state(&node)).or_default() += 1;
+        }
+        census
+    }
+
+    #[track_caller]
+    pub(crate) fn await_census(&self, expected: &[(&str, usize)]) {
+        let expected: BTreeMap<String, usize> =
+            expected.iter().map(|(state, nodes)| ((*state).to_owned(), *nodes)).collect();
+        let reached = self.wait_until("a census", || Ok(self.census() == expected));
+        assert!(reached.is_ok(), "{:?}, not {expected:?}", self.census());
+    }
+
+    /// Waits for a condition of the policy to be True, and returns its message.
+    #[track_caller]
+    pub(crate) fn await_condition(&self, kind: &str) -> String {
+        let message = || {
+            let policy = self.get(POLICY);
+            let conditions = policy["status"]["conditions"].as_array()?;
+            Some(
+                conditions.iter().find(|own| own["type"] == kind && own["status"] == "True")?["message"]
+                    .as_str()?
+                    .to_owned(),
+            )
+        };
+        self.until(kind, || message().is_some());
+        message().unwrap_or_default()
+    }
+
+    /// Waits for an event on `node`, and returns its message.
+    #[track_caller]
+    pub(crate) fn await_event(&self, node: &str, reason: &str) -> String {
+        let events = || {
+            self.list(&format!("/api/v1/events?fieldSelector=involvedObject.name%3D{node},reason%3D{reason}")).unwrap()
+        };
+        self.until(reason, || !events().is_empty());
+        events()[0]["message"].as_str().unwrap().to_owned()
+    }
+
+    /// Waits until the controller has reported on the policy as it now is, and so has been over every node.
+    #[track_caller]
+    pub(crate) fn await_controller(&self) {
+        self.until("the controller", || {
+            let policy = self.get(POLICY);
+            policy["status"]["observedGeneration"] == policy["metadata"]["generation"]
+        });
+    }
+
+    /// Records every version of the objects at `path`, from now on.
+    pub(crate) fn record_history(&self, path: &str) -> History {
+        let file = self.folder().join(format!("history{}", path.replace('/', "-")));
+        let watch = format!(
+            "{path}?watch=1&resourceVersion={}",
+            self.get(path)["metadata"]["resourceVersion"].as_str().unwrap()
+        );
+        let kubectl = self
+            .command("kubectl")
+            .args(["get", "--raw", &watch])
+            .stdout(File::create(&file).unwrap())
+            .spawn()
+            .unwrap();
+        History { kubectl, file }
+    }
+
     /// Creates a pod that asks for `gpus` on a node with these labels.
     pub(crate) fn submit(&self, name: &str, selector: &Value, gpus: u32) -> Value {
         let container = json!({"name": "main", "image": "lab.invalid/work", "resources": {"limits": {"nvidia.com/gpu": gpus.to_string()}}});
@@ -129,6 +213,29 @@ pub(crate) fn state(node: &Value) -> String {
     let label = node["metadata"]["labels"]["gpugate.dev/state"].as_str().unwrap_or("-");
     let parts = [label].into_iter().chain(taints.filter(|key| !key.starts_with("node.")));
     parts.chain((node["spec"]["unschedulable"] == true).then_some("cordon")).collect::<Vec<_>>().join(" ")
+}
+
+pub(crate) struct History {
+    kubectl: Child,
+    file: PathBuf,
+}
+
+impl History {
+    /// Each version so far, oldest first.
+    pub(crate) fn versions(&mut self) -> Vec<Value> {
+        assert!(self.kubectl.try_wait().unwrap().is_none(), "the watch has ended, so the history has gaps");
+        let text = std::fs::read_to_string(&self.file).unwrap();
+        text.lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+            .map(|mut event| event["object"].take())
+            .collect()
+    }
+}
+
+impl Drop for History {
+    fn drop(&mut self) {
+        let _ = self.kubectl.kill().and_then(|()| self.kubectl.wait());
+    }
 }
 
 impl Started {

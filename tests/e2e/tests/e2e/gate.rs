@@ -2,9 +2,7 @@
 
 use serde_json::json;
 
-use crate::cluster::{Cluster, RESTRICTED, state};
-
-const BY_PEOPLE: &str = "policy.autoAdmit.enabled=false";
+use crate::cluster::{BY_PEOPLE, Cluster, FAILED, HELD, HELD_AGAIN, RESTRICTED, state};
 
 #[test]
 fn a_new_node_is_held_verified_and_admitted() {
@@ -17,24 +15,18 @@ fn a_new_node_is_held_verified_and_admitted() {
     let mut webhook = cluster.install_gate(&[BY_PEOPLE]).unwrap();
     cluster.submit("training", &json!({"gpugate.dev/accelerator": "H100"}), 8);
     let first_versions = cluster.join("").unwrap();
-    assert_eq!(
-        first_versions.iter().map(state).collect::<Vec<_>>(),
-        ["held gpugate.dev/hold", "held gpugate.dev/hold", "-"]
-    );
+    assert_eq!(first_versions.iter().map(state).collect::<Vec<_>>(), [HELD, HELD, "-"]);
     assert_eq!(first_versions[0]["metadata"]["labels"]["skypilot.co/accelerator"], "h100");
     cluster.await_stacks().unwrap();
 
     cluster.kubectl("gpu gpus H100:8").exits(1).says("held");
     cluster.report("verify sound").exits(0);
     cluster.kubectl("taint node sound gpugate.dev/hold-").exits(1).says("missing: driver, stable, cuda, fabric");
-    assert_eq!(
-        (cluster.state("sound"), &cluster.pod("training")["spec"]["nodeName"]),
-        ("held gpugate.dev/hold".to_owned(), &json!(null))
-    );
+    assert_eq!((cluster.state("sound"), &cluster.pod("training")["spec"]["nodeName"]), (HELD.to_owned(), &json!(null)));
 
     let ran = cluster.report("admit -l gpugate.dev/state=held").exits(1);
     assert_eq!(ran.json()["schedulableGpus"], json!({"before": 0, "after": 8}));
-    assert_eq!(["sound", "dead"].map(|node| cluster.state(node)), ["admitted", "failed gpugate.dev/quarantine"]);
+    assert_eq!(["sound", "dead"].map(|node| cluster.state(node)), ["admitted", FAILED]);
     cluster.until("the pod to land", || cluster.pod("training")["spec"]["nodeName"] == "sound");
 
     cluster.kubectl("gpu admit dead --force --reason spare").exits(0);
@@ -45,8 +37,10 @@ fn a_new_node_is_held_verified_and_admitted() {
     cluster.kubectl("gpu admit sound --hold --reason rollback --yes").exits(0);
     assert_eq!(
         (cluster.state("sound"), &cluster.pod("training")["status"]["phase"]),
-        ("held gpugate.dev/quarantine".to_owned(), &json!("Running"))
+        (HELD_AGAIN.to_owned(), &json!("Running"))
     );
+    cluster.report("admit -l gpugate.dev/state=held").exits(3).says("held by lab-admin: rollback");
+    assert_eq!(cluster.state("sound"), HELD_AGAIN, "only its name releases a node that a person holds");
     assert!(webhook.terminate().unwrap(), "{}", webhook.log());
 }
 
@@ -66,7 +60,7 @@ fn a_kubelet_cannot_admit_its_own_node_but_a_person_can() {
     }
     assert_eq!(patch("", json!({"spec": {"taints": null}})), Err(403));
     cluster.kubectl("label node gpu team=a").exits(0);
-    assert_eq!(cluster.state("gpu"), "held gpugate.dev/hold");
+    assert_eq!(cluster.state("gpu"), HELD);
 
     cluster.report("admit gpu").exits(3).finds(&[("gpu", "incomplete gate-missing")]).says("waiting for: sign-off");
     let sign_off = json!({"metadata": {"labels": {format!("{RESTRICTED}/sign-off"): "pass"}}});
@@ -108,4 +102,17 @@ fn operator_mode_on_nvswitch_is_refused_where_it_is_chosen() {
     driver(json!({"kubernetes.io/hostname": "pcie"})).unwrap();
     let acknowledged = json!({"annotations": {"gpugate.dev/allow-unsafe-nvswitch-operator": "true"}});
     edit(json!({"metadata": acknowledged, "spec": {"driver": null}})).unwrap();
+}
+
+#[test]
+fn a_test_that_says_nothing_leaves_running_capacity_in_service() {
+    let cluster = Cluster::start("nodes: [{name: gpu, machine: nebius-h100-8, faults: [noRegistry]}]");
+    let _webhook = cluster.install_gate(&[BY_PEOPLE]).unwrap();
+    cluster.await_state("gpu", "adopted");
+    cluster
+        .report("admit gpu")
+        .exits(3)
+        .finds(&[("gpu", "incomplete image-pull")])
+        .says("kubectl gpu admit gpu --registry-mirror");
+    assert_eq!(cluster.state("gpu"), "adopted");
 }

@@ -5,6 +5,12 @@
 mod access;
 mod admit;
 mod cluster;
+mod controller;
 mod gate;
 mod hardware;
+mod install;
+mod outages;
+mod pods;
+#[cfg(feature = "skypilot")]
+mod skypilot;
 mod verify;

@@ -38,6 +38,10 @@ nodes:
     );
     cluster.report("verify slow --timeout 2s").exits(3).says("still starting: the driver is not ready");
     cluster.report("verify --suite quick --expect-nodes 3 --timeout 1s").exits(1).says("node-missing");
+    cluster
+        .report("verify first typo --suite quick --expect-nodes 1")
+        .exits(3)
+        .finds(&[("typo", "incomplete node-missing")]);
 
     let run = cluster.spawn("gpu verify --expect-nodes 3 --stability 1s -o json");
     cluster.await_probe_on("first");

@@ -17,6 +17,7 @@ use tokio::{
 use self::{hardware::Hardware, pods::Running};
 use crate::{
     Client, Fault,
+    control_plane::Access,
     scenario::{Labels, NodePlan},
     stack::Role,
 };
@@ -29,6 +30,7 @@ const POLL: Duration = Duration::from_millis(100);
 #[derive(Clone)]
 pub(crate) struct Surroundings {
     pub(crate) admin: Client,
+    pub(crate) access: Access,
     pub(crate) pods_folder: PathBuf,
     pub(crate) log_port: u16,
     /// Whether the GPU Operator brings the driver.

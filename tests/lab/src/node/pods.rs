@@ -1,6 +1,7 @@
 //! The kubelet's part in a pod's life.
 //!
-//! Only an image with the CUDA sample has its command run; any other pod just reports that it is running.
+//! Only the CUDA sample's image, and gpugate's in a Job, have their command run; any other pod just reports that it
+//! is running.
 //! Images from `unreachable.invalid` cannot be pulled, and those from `private.invalid` need a pull secret.
 
 use std::path::PathBuf;
@@ -190,6 +191,9 @@ impl Kubelet {
             return Ok(Phase::Waiting("ErrImagePull"));
         }
         std::fs::create_dir_all(&own.folder)?;
+        if image.starts_with("gpugate-webhook:") && own.text("/spec/restartPolicy") == "Never" {
+            return self.run_gpugate(own).await;
+        }
         if !image.contains("cuda-sample") {
             return Ok(Phase::Running);
         }
@@ -206,6 +210,18 @@ impl Kubelet {
         let tools = if own.devices.is_empty() { String::new() } else { format!("{}:", paths::stand_ins().display()) };
         command.env("PATH", format!("{tools}/usr/bin:/bin"));
         tool_output::write(&own.folder, &self.hardware, &own.devices, &self.faults)?;
+        own.process = Some(Process::start(&mut command, &own.folder.join("log"))?);
+        Ok(Phase::Running)
+    }
+
+    /// Runs the real program, with the rights of the pod's service account.
+    async fn run_gpugate(&self, own: &mut Running) -> anyhow::Result<Phase> {
+        let kubeconfig = own.folder.join("kubeconfig");
+        let (namespace, account) = (own.text("/metadata/namespace"), own.text("/spec/serviceAccountName"));
+        self.around.access.write_for_account(&kubeconfig, &self.around.admin, namespace, account).await?;
+        let mut command = Process::command(paths::product()?.join("gpugate-webhook"));
+        let args = own.pod["spec"]["containers"][0]["args"].as_array().into_iter().flatten();
+        command.args(args.filter_map(Value::as_str)).env("KUBECONFIG", kubeconfig);
         own.process = Some(Process::start(&mut command, &own.folder.join("log"))?);
         Ok(Phase::Running)
     }

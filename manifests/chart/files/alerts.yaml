@@ -1,0 +1,43 @@
+groups:
+  - name: gpugate
+    rules:
+      - alert: GpuNodeFailed
+        expr: max by (node, replace) (gpugate_failed_node) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} has failed its tests. It costs money and takes no work."
+          description: "To see why: kubectl describe node {{ $labels.node }}. To replace it: {{ $labels.replace }}"
+      - alert: GpuNodeHeldTooLong
+        expr: max(gpugate_longest_hold_seconds) > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: A GPU node has been held for over an hour without a verdict.
+          description: "To see why: kubectl gpu verify -l gpugate.dev/state=held"
+      - alert: GpuDriverRolloutFailing
+        expr: max(gpugate_condition{type="DriverRolloutFailing"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Several nodes in a row have failed after a driver change. Stop the rollout.
+          description: "To see which: kubectl describe gpugatepolicy default"
+      - alert: GpuGateOverBudget
+        expr: max(gpugate_condition{type="OverBudget"}) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: GPU nodes take work without proof, because too much of their pool is out of service.
+          description: "To see which: kubectl get nodes -l gpugate.dev/state=unverified"
+      - alert: GpuGateHoldDegraded
+        expr: max by (type) (gpugate_condition{type=~"HoldBlocksDaemonSets|AutoscalerUnaware|HoldWaived"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "The hold does not work as well as it could: {{ $labels.type }}."
+          description: "For the fix: kubectl describe gpugatepolicy default"
+      - alert: GpuGateHasNoLeader
+        expr: absent(gpugate_leader == 1)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No gpugate controller is running, so held nodes are not being released.
+          description: "To release nodes by hand: kubectl gpu admit -l gpugate.dev/state=held"

@@ -1,0 +1,221 @@
+//! The controller, with nobody watching.
+
+use std::collections::BTreeMap;
+
+use gpugate_lab::Fault;
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, FAILED, HELD, HELD_AGAIN, POLICY, RESTRICTED, SHORT_WINDOW, state};
+
+#[test]
+fn a_stock_gpu_operator_still_brings_the_driver_and_the_node_is_admitted() {
+    let cluster = Cluster::start(
+        "{operator: {driver: true}, stockTolerations: true, nodes: [
+          {name: fixed, machine: nebius-rtx-8, late: true},
+          {name: pre-tainted, machine: aws-l40s-4, late: true, taints: [gpugate.dev/hold]},
+          {name: scaled, machine: aws-l40s-4, late: true, labels: {karpenter.sh/nodepool: gpu}}]}",
+    );
+    let _webhook = cluster.install_gate(&[SHORT_WINDOW]).unwrap();
+    assert_eq!(cluster.join("").unwrap().iter().map(state).collect::<Vec<_>>(), ["held cordon", "held cordon", "-"]);
+    cluster.await_census(&[("admitted", 3)]);
+    assert_eq!(cluster.record("fixed")["test"]["by"], "gpugate-controller");
+    cluster.await_event("scaled", "Unverified");
+    cluster.await_event("fixed", "Admitted");
+    let fix = cluster.await_condition("HoldBlocksDaemonSets");
+    assert!(
+        fix.contains("--set-json 'daemonsets.tolerations=")
+            && fix.contains("node-feature-discovery.worker.tolerations"),
+        "{fix}"
+    );
+    assert!(cluster.await_condition("AutoscalerUnaware").contains("policy.autoscaler=karpenter"));
+}
+
+#[test]
+fn a_daemon_set_that_appears_later_turns_the_taint_into_a_cordon() {
+    let cluster = Cluster::start("nodes: [{name: gpu, machine: nebius-h100-1, late: true, labels: {pool: burst}}]");
+    let pool = [
+        "policy.pools[0].name=burst",
+        "policy.pools[0].selector.matchLabels.pool=burst",
+        "policy.pools[0].gates[0].name=site",
+    ];
+    let condition = "policy.pools[0].gates[0].condition.type=SiteReady";
+    let _webhook = cluster.install_gate(&[&pool[..], &[condition, SHORT_WINDOW]].concat()).unwrap();
+    cluster.join("").unwrap();
+    cluster.until("our own gates to pass", || {
+        cluster.node("gpu")["metadata"]["labels"][format!("{RESTRICTED}/cuda")] == "pass"
+    });
+    assert_eq!(cluster.state("gpu"), HELD);
+
+    let template = json!({"metadata": {"labels": {"app": "csi"}}, "spec": {"containers": [{"name": "main", "image": "lab.invalid/csi"}]}});
+    let set = json!({"metadata": {"name": "disk-csi-node"}, "spec": {"selector": {"matchLabels": {"app": "csi"}}, "template": template}});
+    cluster.block_on(cluster.client().create("/apis/apps/v1/namespaces/kube-system/daemonsets", &set)).unwrap();
+    cluster.await_state("gpu", "held cordon");
+    cluster.set_faults("gpu", &[Fault::Condition("SiteReady".into())]).unwrap();
+    cluster.await_state("gpu", "admitted");
+}
+
+#[test]
+fn a_rolling_driver_upgrade_and_a_busy_reboot_both_end_in_service() {
+    let cluster =
+        Cluster::start("{operator: {driver: true}, nodes: [{name: gpu, count: 3, machine: aws-l40s-4, late: true}]}");
+    let _webhook = cluster.install_gate(&[SHORT_WINDOW]).unwrap();
+    cluster.join("").unwrap();
+    cluster.await_census(&[("admitted", 3)]);
+    let mut history = cluster.record_history("/api/v1/nodes");
+    for node in ["gpu-1", "gpu-2", "gpu-3"] {
+        let upgrade = |state| {
+            cluster
+                .kubectl(&format!("label node {node} --overwrite nvidia.com/gpu-driver-upgrade-state={state}"))
+                .exits(0)
+        };
+        upgrade("cordon-required");
+        cluster.kubectl(&format!("cordon {node}")).exits(0);
+        cluster.set_faults(node, &[Fault::CrashLoop("nvidia-driver-daemonset".into())]).unwrap();
+        cluster.install_driver(node, "590.48.01").unwrap();
+        cluster.set_faults(node, &[]).unwrap();
+        cluster.await_state(node, &format!("{HELD_AGAIN} cordon"));
+        assert_eq!(cluster.probe_pods(), [""; 0], "nothing is probed during an upgrade");
+        cluster.kubectl(&format!("uncordon {node}")).exits(0);
+        upgrade("upgrade-done");
+        cluster.await_state(node, "admitted");
+        assert_eq!(cluster.record(node)["test"]["driverVersion"], "590.48.01");
+    }
+
+    cluster.occupy("gpu-1", 4);
+    cluster.reboot("gpu-1").unwrap();
+    let coverage = || cluster.record("gpu-1")["test"]["coverage"].clone();
+    cluster.until("the busy node to be released", || coverage()["busy"] == 4 && cluster.state("gpu-1") == "admitted");
+    assert_eq!(cluster.pod("work-on-gpu-1")["status"]["phase"], "Running");
+    cluster.kubectl("delete pod work-on-gpu-1").exits(0);
+    cluster.until("the freed GPUs to be tested", || coverage()["tested"] == 4);
+    assert!(history.versions().iter().all(|node| !state(node).starts_with("failed")));
+}
+
+#[test]
+fn a_failed_node_is_shown_and_tried_again_but_not_for_ever() {
+    let cluster = Cluster::start("nodes: [{name: gpu, machine: nebius-h100-1, late: true, faults: [{deadGpu: 0}]}]");
+    let webhook = cluster.install_gate(&[SHORT_WINDOW, "policy.hold.repairCondition=GpuBroken"]).unwrap();
+    let prometheus = cluster.start_prometheus(&webhook).unwrap();
+    let repair = || {
+        cluster.node("gpu")["status"]["conditions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|own| own["type"] == "GpuBroken")
+            .map(|own| own["status"].clone())
+    };
+    let reboot_with =
+        |faults: &[Fault]| cluster.set_faults("gpu", faults).and_then(|()| cluster.reboot("gpu")).unwrap();
+    cluster.join("").unwrap();
+    cluster.await_state("gpu", FAILED);
+    let replace = "kubectl drain gpu --ignore-daemonsets --delete-emptydir-data && kubectl delete node gpu";
+    assert!(
+        cluster.await_event("gpu", "Quarantined").ends_with(replace)
+            && cluster.await_condition("NodesFailed").ends_with(replace)
+    );
+    cluster.until("the alert", || {
+        prometheus.alerts().iter().any(|alert| alert["annotations"]["description"].as_str().unwrap().ends_with(replace))
+    });
+    cluster.kubectl("get gpugatepolicy").exits(0).says("NodesFailed");
+
+    for _ in 0..2 {
+        cluster.until("the condition to be raised", || repair() == Some(json!("True")));
+        reboot_with(&[]);
+        cluster.until("a recovery", || cluster.state("gpu") == "admitted" && repair() == Some(json!("False")));
+        reboot_with(&[Fault::DeadGpu(0)]);
+        cluster.await_state("gpu", FAILED);
+    }
+    reboot_with(&[]);
+    cluster.helm("upgrade", &["policy.stability=0s"]).unwrap();
+    cluster.await_controller();
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    assert_eq!(
+        (cluster.state("gpu"), webhook.metrics().unwrap().contains("gpugate_tests_total{verdict=\"pass\"} 2\n")),
+        (FAILED.to_owned(), true)
+    );
+    cluster.report("admit gpu").exits(0);
+}
+
+#[test]
+fn what_could_not_be_tested_is_tried_again_and_a_persons_hold_stays() {
+    let cluster =
+        Cluster::start("nodes: [{name: gpu, count: 2, machine: nebius-h100-1, late: true, faults: [noRegistry]}]");
+    let _webhook = cluster.install_gate(&[SHORT_WINDOW]).unwrap();
+    cluster.join("").unwrap();
+    assert!(cluster.await_event("gpu-1", "TestIncomplete").contains("image-pull"));
+    assert_eq!(cluster.state("gpu-1"), HELD);
+    cluster.kubectl("gpu admit gpu-2 --hold --reason spare").exits(0);
+    cluster.set_faults("gpu-2", &[]).and_then(|()| cluster.reboot("gpu-2")).unwrap();
+    cluster.set_faults("gpu-1", &[]).unwrap();
+    cluster.await_state("gpu-1", "admitted");
+
+    cluster.set_faults("gpu-1", &[Fault::Condition("NebiusGPUError".into())]).unwrap();
+    cluster.await_state("gpu-1", FAILED);
+    cluster.set_faults("gpu-1", &[]).unwrap();
+    cluster.await_state("gpu-1", "admitted");
+    assert_eq!(cluster.state("gpu-2"), HELD_AGAIN);
+}
+
+#[test]
+fn the_budget_bounds_what_a_reboot_or_a_bad_driver_takes_out_of_service() {
+    let cluster =
+        Cluster::start("{operator: {driver: false}, nodes: [{name: gpu, count: 6, machine: metal-t4-2, late: true}]}");
+    let _webhook = cluster.install_gate(&[SHORT_WINDOW]).unwrap();
+    let nodes = || (1..=6).map(|number| format!("gpu-{number}"));
+    cluster.join("").unwrap();
+    cluster.await_census(&[("admitted", 6)]);
+
+    for node in nodes() {
+        cluster.set_faults(&node, &[Fault::HungGpu(0)]).and_then(|()| cluster.reboot(&node)).unwrap();
+    }
+    cluster.await_census(&[(HELD_AGAIN, 1), ("unverified", 5)]);
+    assert!(cluster.await_condition("OverBudget").contains("gpu-2"));
+    nodes().try_for_each(|node| cluster.set_faults(&node, &[])).unwrap();
+    cluster.await_census(&[("admitted", 6)]);
+    cluster.await_condition("Healthy");
+
+    for node in nodes() {
+        cluster.set_faults(&node, &[Fault::DeadGpu(1)]).and_then(|()| cluster.install_driver(&node, "999.1")).unwrap();
+    }
+    assert!(cluster.await_condition("DriverRolloutFailing").contains("driver 999.1"));
+    cluster.await_event("gpu-6", "FailedOverBudget");
+    assert!(cluster.census()["unverified"] >= 4, "{:?}", cluster.census());
+}
+
+#[test]
+fn two_hundred_nodes_join_and_no_pod_ever_lands_on_an_unproven_one() {
+    let cluster = Cluster::start(
+        "nodes:
+- {name: bad, count: 10, machine: nebius-h100-1, late: true, faults: [{deadGpu: 0}]}
+- {name: good, count: 190, machine: nebius-h100-1, late: true}",
+    );
+    let _webhook = cluster.install_gate(&[SHORT_WINDOW, "webhook.timeoutSeconds=30"]).unwrap();
+    for number in 0..195 {
+        cluster.submit(&format!("work-{number}"), &json!({}), 1);
+    }
+    let (mut nodes, mut pods) =
+        (cluster.record_history("/api/v1/nodes"), cluster.record_history("/api/v1/namespaces/default/pods"));
+    assert!(cluster.join("").unwrap().iter().all(|node| state(node) == HELD));
+    // Listing them all again and again would only slow them down.
+    for admitted in [50, 120, 190] {
+        cluster.until("admissions", || cluster.get(POLICY)["status"]["nodes"]["admitted"].as_u64() >= Some(admitted));
+    }
+    cluster.await_census(&[("admitted", 190), (FAILED, 10)]);
+    cluster.until("pods to land", || {
+        cluster.list("/api/v1/namespaces/default/pods?fieldSelector=spec.nodeName%3D").unwrap().len() == 5
+    });
+
+    // Versions come from one etcd, so they order the changes to both kinds.
+    let mut changes: Vec<Value> = [nodes.versions(), pods.versions()].concat();
+    changes.sort_by_key(|object| object["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap());
+    let (mut states, mut bindings) = (BTreeMap::new(), 0);
+    for object in &changes {
+        if object["kind"] == "Node" {
+            states.insert(object["metadata"]["name"].as_str(), state(object));
+        } else if let Some(node) = object["spec"]["nodeName"].as_str() {
+            assert_eq!(states[&Some(node)], "admitted", "{node}");
+            bindings += 1;
+        }
+    }
+    assert!(bindings >= 180, "{bindings}");
+}

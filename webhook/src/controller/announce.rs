@@ -1,0 +1,187 @@
+//! Tells people, through events on the Node, and providers, through a condition.
+
+use futures::StreamExt as _;
+use gpugate_engine::Api;
+use gpugate_model::{
+    finding::Status,
+    gate::{Action, Gatekeeper, Recheck, Record, State, Trust, replacement_command},
+    gpus::Gpus,
+    object::{Kind, Node},
+    report::NodeResult,
+    text::{abridge, one_line},
+};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use crate::NAME;
+
+const EVENT: Kind = Kind { name: "Event", group: "", versions: &["v1"], plural: "events" };
+/// Events are a courtesy. Past this many waiting, the log has to do.
+const MOST_QUEUED: usize = 4096;
+
+/// The reason of the repair condition when it is True, and when it is False. They mark it as ours.
+pub(crate) const REPAIR_REASONS: [&str; 2] = ["GpuGateFailed", "GpuGateNotFailed"];
+
+/// Something to say about a node.
+pub(super) struct Notice {
+    is_warning: bool,
+    reason: &'static str,
+    message: String,
+}
+
+fn normal(reason: &'static str, message: String) -> Notice {
+    Notice { is_warning: false, reason, message }
+}
+
+fn warning(reason: &'static str, message: String) -> Notice {
+    Notice { is_warning: true, reason, message }
+}
+
+impl Notice {
+    /// That `node` has come to be in `state`.
+    pub(super) fn of_state(keeper: &Gatekeeper, node: &Node, gpus: &Gpus, state: State) -> Self {
+        let (name, standing, record) = (node.name(), keeper.standing(node, gpus), Record::on(node));
+        let by_hand = |action| {
+            let by_hand = record
+                .as_ref()
+                .and_then(|record| record.intervention.as_ref())
+                .filter(|by_hand| by_hand.action == action);
+            by_hand.map(|by_hand| format!(" by {}: {}", by_hand.by, by_hand.reason)).unwrap_or_default()
+        };
+        match (state, standing.trust, Recheck::of(node)) {
+            (State::Admitted, ..) => normal("Admitted", "Every gate has passed, and the node takes work".to_owned()),
+            (State::Adopted, ..) => {
+                normal("Adopted", "In service since before enforcement began; it is tested at its next boot".to_owned())
+            }
+            (State::Failed, ..) => warning("Quarantined", failure(node, &standing.failed)),
+            (_, Trust::Withheld, _) => {
+                warning("HeldByHand", format!("Held{}. To release it: kubectl gpu admit {name}", by_hand(Action::Hold)))
+            }
+            (_, Trust::Forced, _) => warning("Forced", format!("Released without proof{}", by_hand(Action::Force))),
+            (_, Trust::Ungated, _) => {
+                normal("Unverified", "There is no probe for its GPUs, and its pool declares no gate".to_owned())
+            }
+            (State::Held, _, Some(why)) => {
+                warning("HeldAgain", format!("Held until it has proved itself again, after: {why}"))
+            }
+            (State::Held, ..) => {
+                normal("Held", format!("Held until these gates pass: {}", standing.missing.join(", ")))
+            }
+            (State::Unverified, _, Some(why)) => warning(
+                "OverBudget",
+                format!("Due a hold after: {why}. Its pool's budget is spent, so it takes work while it is tested"),
+            ),
+            (State::Unverified, ..) => {
+                warning("Unverified", format!("Takes work without proof. To test it: kubectl gpu admit {name}"))
+            }
+        }
+    }
+
+    /// That a test did not pass, and will not change the node's state.
+    pub(super) fn of_setback(result: &NodeResult, is_over_cap: bool) -> Self {
+        let worst = result.observations.iter().find(|seen| seen.status == result.verdict());
+        let what = worst.map(|seen| {
+            format!(
+                "{}: {} ({}). {}: {}",
+                seen.cause,
+                seen.message,
+                abridge(&seen.evidence, 1),
+                seen.advice,
+                seen.command
+            )
+        });
+        let what = what.unwrap_or_default();
+        match result.verdict() {
+            Status::Fail if is_over_cap => warning(
+                "FailedOverBudget",
+                format!("Failed, and still takes work: too much of its pool is out of service. {what}"),
+            ),
+            _ => warning("TestIncomplete", format!("It will be tested again. {what}")),
+        }
+    }
+
+    /// That enforcement would have held a node.
+    pub(super) fn would_hold() -> Self {
+        normal("WouldHold", "The policy is in audit mode, or the node would be held until it is proven".to_owned())
+    }
+}
+
+fn failure(node: &Node, gates: &[String]) -> String {
+    let causes =
+        Record::on(node).and_then(|record| record.test).map(|test| test.causes.into_keys().collect::<Vec<_>>());
+    let causes = causes
+        .filter(|causes| !causes.is_empty())
+        .map(|causes| format!(" ({})", causes.join(", ")))
+        .unwrap_or_default();
+    format!(
+        "Failed {}{causes}. It costs money and takes no work. To replace it: {}",
+        gates.join(", "),
+        replacement_command(node)
+    )
+}
+
+/// Sends events in the background, until it is dropped.
+pub(super) struct Announcer(mpsc::Sender<Value>);
+
+impl Announcer {
+    pub(super) fn new(api: Api) -> Self {
+        let (sender, mut queue) = mpsc::channel(MOST_QUEUED);
+        tokio::spawn(async move {
+            // Events about cluster-scoped objects belong in this namespace.
+            let events = api.collection(EVENT, Some("default"));
+            let send = async |event: Value| {
+                if let Err(error) = events.create::<serde::de::IgnoredAny>(&event).await {
+                    tracing::debug!(%error, "cannot record an event");
+                }
+            };
+            futures::stream::poll_fn(|context| queue.poll_recv(context)).for_each(send).await;
+        });
+        Self(sender)
+    }
+
+    pub(super) fn say(&self, node: &Node, Notice { is_warning, reason, message }: Notice) {
+        let (name, message, now) = (node.name(), one_line(&message), format!("{:.0}", Timestamp::now()));
+        if is_warning {
+            tracing::warn!(node = name, reason, "{message}");
+        } else {
+            tracing::info!(node = name, reason, "{message}");
+        }
+        let _ = self.0.try_send(json!({
+            "metadata": {"generateName": format!("{NAME}-")},
+            "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": name, "uid": node.metadata.uid},
+            "type": if is_warning { "Warning" } else { "Normal" },
+            "reason": reason,
+            "message": message,
+            "source": {"component": NAME},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }));
+    }
+}
+
+/// The status patch that brings the repair condition of `node` up to date; `None` if it is.
+pub(super) fn repair_patch(keeper: &Gatekeeper, node: &Node, gpus: &Gpus) -> Option<Value> {
+    let standing = keeper.standing(node, gpus);
+    let wanted = keeper
+        .policy()
+        .hold
+        .repair_condition
+        .as_deref()
+        .filter(|_| keeper.is_enforced() && standing.trust == Trust::Failed);
+    let raised = node
+        .status
+        .conditions
+        .iter()
+        .find(|condition| condition.reason == REPAIR_REASONS[0])
+        .map(|condition| &*condition.kind);
+    let (kind, status, reason, message) = match (raised, wanted) {
+        _ if raised == wanted => return None,
+        (Some(kind), _) => (kind, "False", REPAIR_REASONS[1], String::new()),
+        (None, kind) => (kind?, "True", REPAIR_REASONS[0], failure(node, &standing.failed)),
+    };
+    let now = format!("{:.0}", Timestamp::now());
+    let condition = json!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": now, "lastHeartbeatTime": now});
+    Some(json!({"status": {"conditions": [condition]}}))
+}

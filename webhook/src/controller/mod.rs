@@ -1,0 +1,116 @@
+//! Keeps the cache current and, on the replica that leads, acts on it.
+//!
+//! One loop applies each update and shows it to the leader before the next, so a one-second flap is never
+//! missed. It never waits for the API server: every write is a task of its own.
+
+mod announce;
+mod election;
+mod leader;
+mod memory;
+mod status;
+mod tester;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use gpugate_engine::{Api, Mirror, Update};
+use gpugate_model::{
+    object::{ClusterPolicy, DaemonSet, Deployment, Node, NvidiaDriver, Pod, ResourceClaim, ResourceSlice},
+    policy::GpuGatePolicy,
+};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::announce::REPAIR_REASONS;
+use self::leader::Leader;
+use crate::{cache::Cache, metrics::Metrics};
+
+/// What the parts of the controller share.
+#[derive(Clone)]
+pub(crate) struct Controller {
+    pub(crate) api: Api,
+    pub(crate) namespace: String,
+    pub(crate) metrics: Arc<Metrics>,
+}
+
+impl Controller {
+    /// Runs until `stop`. `leading` tells the others whether this replica holds the lease.
+    pub(crate) async fn run(&self, cache: &Cache, leading: watch::Sender<bool>, stop: &CancellationToken) {
+        let (candidacy, is_candidate) = watch::channel(false);
+        let is_leading = leading.subscribe();
+        tokio::join!(self.follow(cache, candidacy, is_leading, stop), election::run(self, is_candidate, leading));
+    }
+
+    async fn follow(
+        &self,
+        cache: &Cache,
+        candidacy: watch::Sender<bool>,
+        mut is_leading: watch::Receiver<bool>,
+        stop: &CancellationToken,
+    ) {
+        let mut watches = Watches::new(&self.api);
+        let mut leader: Option<Leader> = None;
+        loop {
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => break,
+                Ok(()) = is_leading.changed() => {
+                    let leads = *is_leading.borrow_and_update();
+                    self.metrics.set_leading(leads);
+                    leader.take().map(|leader| tokio::spawn(leader.resign()));
+                    leader = cache.read().filter(|_| leads).map(|cluster| Leader::new(self, &cluster));
+                }
+                // Ended work comes first: it is bounded, where news may never pause.
+                Some(wake) = async { Some(leader.as_mut()?.next().await) } => {
+                    if let Some((leader, cluster)) = leader.as_mut().zip(cache.read()) {
+                        leader.wake(wake, &cluster);
+                    }
+                }
+                update = watches.next() => {
+                    let news = leader.as_mut().zip(cache.read()).map(|(leader, cluster)| leader.hear(&update, &cluster));
+                    cache.apply(update, watches.unlisted.is_empty());
+                    let Some(cluster) = cache.read() else { continue };
+                    // Without a policy there is nothing to lead, and no lease is left behind.
+                    candidacy.send_if_modified(|stands| std::mem::replace(stands, cluster.policy().is_some()) != *stands);
+                    if let Some((leader, Some(node))) = leader.as_mut().zip(news) {
+                        leader.reconcile(&node, &cluster);
+                    }
+                }
+            }
+        }
+        if let Some(leader) = leader {
+            leader.resign().await;
+        }
+    }
+}
+
+/// The mirror, and how each of its watches is doing.
+struct Watches {
+    mirror: Mirror,
+    unlisted: BTreeSet<&'static str>,
+    failing: BTreeSet<&'static str>,
+}
+
+impl Watches {
+    fn new(api: &Api) -> Self {
+        let mirror = Mirror::new(api).require::<GpuGatePolicy>().require::<Node>().require::<Pod>();
+        let mirror =
+            mirror.require::<DaemonSet>().require::<Deployment>().require::<ResourceSlice>().require::<ResourceClaim>();
+        let mirror = mirror.require::<ClusterPolicy>().require::<NvidiaDriver>();
+        Self { unlisted: mirror.kinds().collect(), failing: BTreeSet::new(), mirror }
+    }
+
+    async fn next(&mut self) -> Update {
+        let update = self.mirror.next().await;
+        let kind = update.kind.name;
+        if let Some(error) = update.error.as_ref().filter(|_| self.failing.insert(kind)) {
+            tracing::warn!(kind, %error, "cannot watch");
+        }
+        if update.is_complete {
+            self.unlisted.remove(kind);
+            if self.failing.remove(kind) {
+                tracing::info!(kind, "watching again");
+            }
+        }
+        update
+    }
+}

@@ -1,0 +1,116 @@
+//! The policy's status: counts, and one condition for each kind of trouble.
+
+use std::collections::BTreeSet;
+
+use gpugate_model::{
+    finding::Cause,
+    gate::{Gatekeeper, Recheck, State, replacement_command},
+    gpus::Gpus,
+    object::{Condition, Node},
+    policy::{Enforcement, GpuGatePolicy, NodeCounts, PolicyStatus},
+    text::{abridge, count},
+};
+use jiff::Timestamp;
+
+/// Whether, in audit mode, enforcement would have held `node` when it joined.
+pub(super) fn would_hold(keeper: &Gatekeeper, policy: &GpuGatePolicy, node: &Node, gpus: &Gpus) -> bool {
+    policy.spec.enforcement == Enforcement::Audit
+        && node.metadata.creation_timestamp >= policy.metadata.creation_timestamp
+        && !keeper.standing(node, gpus).trust.releases()
+}
+
+/// Each failed node, with the command that replaces it.
+pub(super) fn failed_nodes<'a>(nodes: &[(&'a Node, Gpus)]) -> Vec<(&'a str, String)> {
+    let failed = nodes.iter().filter(|(node, _)| State::of(node) == Some(State::Failed));
+    failed.map(|(node, _)| (node.name(), replacement_command(node))).collect()
+}
+
+/// `bad_driver` is a new driver version and the nodes that have failed on it in a row.
+pub(super) fn of(
+    keeper: &Gatekeeper,
+    policy: &GpuGatePolicy,
+    nodes: &[(&Node, Gpus)],
+    bad_driver: Option<(&String, &BTreeSet<String>)>,
+) -> PolicyStatus {
+    let now: Timestamp = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
+    let (mut counts, mut gpus_held) = (NodeCounts::default(), 0_u32);
+    for (node, gpus) in nodes {
+        counts.total += 1;
+        counts.would_hold += u32::from(would_hold(keeper, policy, node, gpus));
+        let Some(state) = State::of(node) else { continue };
+        *match state {
+            State::Held => &mut counts.held,
+            State::Failed => &mut counts.failed,
+            State::Admitted => &mut counts.admitted,
+            State::Adopted => &mut counts.adopted,
+            State::Unverified => &mut counts.unverified,
+        } += 1;
+        if matches!(state, State::Held | State::Failed) {
+            gpus_held = gpus_held.saturating_add(gpus.due().unwrap_or(0));
+        }
+    }
+
+    let troubles = troubles(keeper, nodes, bad_driver);
+    let present: Vec<&str> = troubles.iter().filter(|(_, message)| message.is_some()).map(|(kind, _)| *kind).collect();
+    let condition = |kind: &str, holds: bool, reason: &str, message: String| {
+        let status = if holds { "True" } else { "False" }.to_owned();
+        let earlier = policy.status.conditions.iter().find(|earlier| earlier.kind == kind && earlier.status == status);
+        let last_transition_time = earlier.and_then(|earlier| earlier.last_transition_time).or(Some(now));
+        Condition { kind: kind.to_owned(), status, reason: reason.to_owned(), message, last_transition_time }
+    };
+    let healthy = condition("Healthy", present.is_empty(), present.first().unwrap_or(&"Healthy"), present.join(", "));
+    let others = troubles.iter().map(|(kind, message)| {
+        condition(
+            kind,
+            message.is_some(),
+            if message.is_some() { kind } else { "AsExpected" },
+            message.clone().unwrap_or_default(),
+        )
+    });
+    PolicyStatus {
+        observed_generation: policy.metadata.generation,
+        enforcing_since: keeper.is_enforced().then(|| policy.enforcing_since().unwrap_or(now)),
+        nodes: counts,
+        gpus_held,
+        conditions: std::iter::once(healthy).chain(others).collect(),
+    }
+}
+
+/// Each kind of trouble, the most urgent first, with what to say if it is present.
+fn troubles(
+    keeper: &Gatekeeper,
+    nodes: &[(&Node, Gpus)],
+    bad_driver: Option<(&String, &BTreeSet<String>)>,
+) -> [(&'static str, Option<String>); 6] {
+    let frictions = keeper.frictions(nodes.iter().map(|(node, gpus)| (*node, gpus)));
+    let friction = |cause| {
+        let seen = frictions.iter().find(|seen| seen.cause == cause)?;
+        Some(format!("{}. {}. {}: {}", seen.message, abridge(&seen.evidence, 8), seen.advice, seen.command))
+    };
+    let bad_driver = bad_driver.map(|(version, nodes)| {
+        let names: Vec<&String> = nodes.iter().collect();
+        format!(
+            "{} in a row failed after changing to driver {version} ({}). Suspect the driver, and stop its rollout",
+            count(names.len(), "node"),
+            abridge(&names, 5)
+        )
+    });
+    let is_over_budget = |node: &&Node| Recheck::of(node).is_some() && State::of(node) == Some(State::Unverified);
+    let over_budget: Vec<&str> = nodes.iter().map(|(node, _)| *node).filter(is_over_budget).map(Node::name).collect();
+    let over_budget = (!over_budget.is_empty()).then(|| {
+        format!("Taking work without current proof, because their pool's hold.budget is spent: {}. They are tested in service", abridge(&over_budget, 5))
+    });
+    let failed = failed_nodes(nodes);
+    let names: Vec<&str> = failed.iter().map(|(name, _)| *name).collect();
+    let failed = failed.first().map(|(name, command)| {
+        format!("Failed, and still costing money: {}. To replace {name}: {command}", abridge(&names, 5))
+    });
+    [
+        ("DriverRolloutFailing", bad_driver),
+        ("OverBudget", over_budget),
+        ("NodesFailed", failed),
+        ("HoldBlocksDaemonSets", friction(Cause::HoldBlocksDaemonset)),
+        ("AutoscalerUnaware", friction(Cause::AutoscalerUnaware)),
+        ("HoldWaived", friction(Cause::HoldWaived)),
+    ]
+}

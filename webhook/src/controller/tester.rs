@@ -1,0 +1,94 @@
+//! Unattended tests: which node gets one now, and what becomes of its result.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use gpugate_checks::{Settings, node::Subject};
+use gpugate_model::{
+    finding::{Cause, Status},
+    gate::{Due, Gatekeeper, Identity, Recheck, State},
+    gpus::Gpus,
+    object::Node,
+    report::NodeResult,
+};
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::memory::Memory;
+
+/// A node that is coming up may flap or reboot once or twice. It gets a fresh window each time.
+const FLAPS_FORGIVEN: u32 = 2;
+
+/// How to test `node` now; `None` if it must wait. If it waits for a time, `memory` says until when.
+pub(super) fn settings(
+    keeper: &Gatekeeper,
+    node: &Node,
+    gpus: &Gpus,
+    due: Due,
+    memory: &mut Memory,
+) -> Option<Settings> {
+    let (cluster, policy) = (keeper.cluster(), keeper.policy());
+    if let Some(setback) = memory.setback.as_ref().filter(|setback| Instant::now() < setback.until) {
+        let has_changed = setback.identity.change_to(&Identity::of(node, gpus)).is_some();
+        if !has_changed && gpus.used(node.name(), cluster) >= setback.used {
+            memory.revisit = Some(setback.until);
+            return None;
+        }
+    }
+    let concerns = || Subject { node, gpus, cluster, policy, now: Timestamp::now() }.concerns();
+    if due == Due::OnceClear && concerns().iter().any(|(_, concern)| concern.observation.status > Status::Warn) {
+        return None;
+    }
+    let rules = policy.rules_for(node);
+    let has_served = due != Due::New && (matches!(due, Due::Recheck | Due::FreedGpus) || Recheck::of(node).is_some());
+    Some(Settings {
+        suite: rules.suite,
+        // A proven node has had its window.
+        stability: if due == Due::FreedGpus { Duration::ZERO } else { rules.stability },
+        allow_busy: has_served && !keeper.standing(node, gpus).suspects_gpus(),
+    })
+}
+
+/// Whether `result` is worth storing. `memory` has already counted it.
+pub(super) fn is_worth_storing(result: &NodeResult, node: &Node, memory: &Memory) -> bool {
+    let mut failures = result.observations.iter().filter(|seen| seen.status == Status::Fail);
+    match result.verdict() {
+        // Storing it would renew the proof, and so hide the change for which the node is being tried again.
+        Status::Incomplete => State::of(node) != Some(State::Failed),
+        Status::Fail if failures.all(|seen| seen.cause == Cause::NodeUnstable) => {
+            memory.setback.as_ref().is_some_and(|setback| setback.count > FLAPS_FORGIVEN)
+        }
+        _ => true,
+    }
+}
+
+/// For each new driver version, the nodes that have failed on it since one last passed.
+#[derive(Debug, Default)]
+pub(super) struct DriverStreaks(BTreeMap<String, BTreeSet<String>>);
+
+impl DriverStreaks {
+    /// So many in a row point at the driver, not at the nodes.
+    const SUSPICIOUS: usize = 3;
+
+    pub(super) fn note(&mut self, node: &Node, gpus: &Gpus, verdict: Status) {
+        let Some(version) = gpus.driver_version.clone().filter(|_| Recheck::of(node) == Some(Recheck::Driver)) else {
+            return;
+        };
+        match verdict {
+            Status::Fail => drop(self.0.entry(version).or_default().insert(node.name().to_owned())),
+            Status::Pass | Status::Warn => drop(self.0.remove(&version)),
+            Status::Incomplete => {}
+        }
+    }
+
+    /// The suspect version and its nodes, leaving out those for which `still_fails(node, version)` no longer holds.
+    pub(super) fn suspect(&mut self, still_fails: impl Fn(&str, &str) -> bool) -> Option<(&String, &BTreeSet<String>)> {
+        self.0.retain(|version, nodes| {
+            nodes.retain(|node| still_fails(node, version));
+            !nodes.is_empty()
+        });
+        self.0.iter().find(|(_, nodes)| nodes.len() >= Self::SUSPICIOUS)
+    }
+}
