@@ -26,7 +26,7 @@ pub(crate) fn report(cluster: &Snapshot, policy_file: PolicyFile, selection: &Se
     let nodes: Vec<_> = selection.gpu_nodes(cluster, &policy.spec).collect();
 
     let results = nodes.iter().map(|(node, gpus)| {
-        let concerns = Subject { node, gpus, cluster, policy: &policy.spec, now }.concerns();
+        let concerns = Subject { node, gpus, cluster, policy: &policy.spec, now, restarted: None }.concerns();
         let unsafe_driver = concerns.into_iter().map(|(_, concern)| concern.observation).find(|seen| seen.cause == Cause::OperatorOnNvswitch && seen.status == Status::Fail);
         let denied = unsafe_driver.map(|seen| {
             let message = format!("{}: it stays in service until it is next tested; new nodes like it would fail, and new operator objects for them be denied", seen.message);

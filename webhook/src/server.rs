@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use axum::Router;
+use hyper::service::{Service as _, service_fn};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::{
@@ -19,7 +20,7 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-/// How long a client may take over each of its handshake, its first byte and its body.
+/// How long a client may take over each of its handshake, its first headers and its body.
 pub(crate) const CLIENT_PATIENCE: Duration = Duration::from_secs(5);
 /// Longer than the 90 seconds for which Go's client keeps an idle connection, so that it is the one to close it.
 const IDLE_PATIENCE: Duration = Duration::from_mins(2);
@@ -53,19 +54,49 @@ async fn greet(socket: TcpStream, tls: Option<TlsAcceptor>, router: Router, watc
 }
 
 async fn converse(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, router: Router, watcher: Watcher) {
-    // A client that says nothing at all would otherwise be waited for while its protocol is being told.
-    let mut stream = tokio::io::BufReader::new(stream);
-    if timeout(CLIENT_PATIENCE, tokio::io::AsyncBufReadExt::fill_buf(&mut stream)).await.is_err() {
-        return;
-    }
-    let is_http2 = stream.buffer().starts_with(b"PRI");
     let mut builder = Builder::new(TokioExecutor::new());
     builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_PATIENCE);
     builder.http2().timer(TokioTimer::new()).keep_alive_interval(Duration::from_secs(30));
-    let builder = if is_http2 { builder.http2_only() } else { builder.http1_only() };
-    if let Err(error) =
-        watcher.watch(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))).await
-    {
-        tracing::debug!(%error, "connection ended");
+    let (service, has_asked) = (TowerToHyperService::new(router), CancellationToken::new());
+    let asked = has_asked.clone();
+    let service = service_fn(move |request| {
+        asked.cancel();
+        service.call(request)
+    });
+    // Only a client that has finished one request's headers earns the patience that an idle connection gets.
+    let dawdles = async { timeout(CLIENT_PATIENCE, has_asked.cancelled()).await.is_err() };
+    tokio::select! {
+        ended = watcher.watch(builder.serve_connection(TokioIo::new(stream), service)) => {
+            if let Err(error) = ended {
+                tracing::debug!(%error, "connection ended");
+            }
+        }
+        true = dawdles => tracing::debug!("no request in time"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
+
+    use super::*;
+
+    /// How long the server waits for a client that sends `opening` and then nothing.
+    async fn patience_after(opening: &str) -> Duration {
+        let ((mut client, server), connections) = (tokio::io::duplex(4096), GracefulShutdown::new());
+        let started = tokio::time::Instant::now();
+        client.write_all(opening.as_bytes()).await.unwrap();
+        let mut answer = Vec::new();
+        tokio::join!(converse(server, Router::new(), connections.watcher()), client.read_to_end(&mut answer))
+            .1
+            .unwrap();
+        started.elapsed()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_client_is_dropped_and_an_idle_one_is_kept() {
+        assert_eq!(patience_after("").await, CLIENT_PATIENCE);
+        assert_eq!(patience_after("POST /mutate HTTP/1.1\r\nHost: a").await, CLIENT_PATIENCE);
+        assert!(patience_after("GET / HTTP/1.1\r\nHost: a\r\n\r\n").await > Duration::from_secs(90));
     }
 }

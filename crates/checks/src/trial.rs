@@ -36,6 +36,8 @@ pub struct Settings {
     pub stability: Duration,
     /// Whether GPUs that go untested because they are in use are only a warning.
     pub allow_busy: bool,
+    /// When the node was seen to reboot or change, if that is why it is tested. It gets time to come up from then.
+    pub restarted: Option<Timestamp>,
 }
 
 /// What a trial needs next.
@@ -86,6 +88,8 @@ pub struct Trial {
     survey: Survey,
     probes: Probes,
     fabric_retried: bool,
+    /// When the node was last seen in maintenance.
+    maintained: Option<Timestamp>,
     waiting: Waiting,
 }
 
@@ -111,6 +115,7 @@ impl Trial {
             survey: Survey::default(),
             probes: Probes::Idle,
             fabric_retried: false,
+            maintained: None,
             waiting: Waiting::Turn,
         }
     }
@@ -173,7 +178,12 @@ impl Trial {
             return Err(self.gone("another node has taken its name"));
         }
         let gpus = Gpus::of(node, cluster, policy).unwrap_or_default();
-        Ok(act(self, &Subject { node, gpus: &gpus, cluster, policy, now }))
+        if health::maintenance(node).is_some() {
+            self.maintained = Some(now);
+        }
+        // Only once it is over: a label that is stuck must not excuse a node for ever.
+        let restarted = self.maintained.filter(|at| *at < now).or(self.settings.restarted);
+        Ok(act(self, &Subject { node, gpus: &gpus, cluster, policy, now, restarted }))
     }
 
     fn gone(&self, how: &str) -> Box<NodeResult> {

@@ -85,6 +85,7 @@ impl Options {
             .filter(|_| self.for_admission)
             .map(|gpus| Standing::of(node, &gpus, &rules));
         Settings {
+            restarted: None,
             suite: self.suite.unwrap_or(rules.suite),
             stability: self.stability.unwrap_or(rules.stability),
             allow_busy: standing

@@ -37,7 +37,7 @@ pub(super) fn settings(
             return None;
         }
     }
-    let concerns = || Subject { node, gpus, cluster, policy, now: Timestamp::now() }.concerns();
+    let concerns = || Subject { node, gpus, cluster, policy, now: Timestamp::now(), restarted: None }.concerns();
     if due == Due::OnceClear && concerns().iter().any(|(_, concern)| concern.observation.status > Status::Warn) {
         return None;
     }
@@ -45,6 +45,7 @@ pub(super) fn settings(
     let has_served = due != Due::New && (matches!(due, Due::Recheck | Due::FreedGpus) || Recheck::of(node).is_some());
     Some(Settings {
         suite: rules.suite,
+        restarted: matches!(due, Due::Recheck | Due::Changed).then(Timestamp::now),
         // A proven node has had its window.
         stability: if due == Due::FreedGpus { Duration::ZERO } else { rules.stability },
         allow_busy: has_served && !keeper.standing(node, gpus).suspects_gpus(),

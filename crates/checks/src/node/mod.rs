@@ -14,6 +14,7 @@ use gpugate_model::{
     object::Node,
     policy::PolicySpec,
     snapshot::Snapshot,
+    text::elapsed,
 };
 use jiff::Timestamp;
 
@@ -42,6 +43,8 @@ pub struct Subject<'a> {
     pub policy: &'a PolicySpec,
     /// The time.
     pub now: Timestamp,
+    /// When it was last seen to reboot, change its driver or be in maintenance. Its Ready condition need not show that.
+    pub restarted: Option<Timestamp>,
 }
 
 /// Something that a check does not pass.
@@ -94,12 +97,17 @@ impl Subject<'_> {
                 !has_cause(concern, Cause::NoAllocatableGpu) && !has_cause(concern, Cause::ComponentUnhealthy)
             });
         }
+        // Nor is what it lacks while a part of its stack is being replaced.
+        if concerns.iter().any(|(_, concern)| concern.may_clear && has_cause(concern, Cause::ComponentUnhealthy)) {
+            concerns.retain(|(_, concern)| concern.may_clear || !has_cause(concern, Cause::NoAllocatableGpu));
+        }
         concerns
     }
 
     /// Whether what is missing may simply not have arrived yet.
     pub fn is_starting(&self) -> bool {
         health::is_starting(self.node, self.now)
+            || self.restarted.is_some_and(|at| elapsed(at, self.now) < health::STARTING_GRACE)
     }
 
     /// `observation` as it stands once the node has had time to start; until then, a wait for `what`.

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use gpugate_checks::{Step, Waiting, probe::Outcome};
+use gpugate_checks::{Settings, Step, Waiting, probe::Outcome};
 use gpugate_model::{finding::Status, gate::Gate, policy::PolicySpec};
 use serde_json::{Value, json};
 
@@ -87,4 +87,28 @@ fn running_out_of_time_inside_the_window_is_no_pass() {
         (causes(&result), result.gates[&Gate::Stable]),
         ("incomplete probe-incomplete".to_owned(), Status::Incomplete)
     );
+}
+
+#[test]
+fn an_old_node_whose_gpus_are_on_their_way_back_is_waited_for() {
+    let without_gpus =
+        with(with(h100("a"), &ready("True", 900)), &json!({"status": {"allocatable": {"nvidia.com/gpu": 0}}}));
+    let is_waited_for = |rig: &mut Rig| matches!(rig.step(), Step::Wait(Waiting::Node(_)));
+    assert!(!is_waited_for(&mut Rig::new(std::slice::from_ref(&without_gpus), STANDARD)));
+    assert!(is_waited_for(&mut Rig::new(
+        std::slice::from_ref(&without_gpus),
+        Settings { restarted: Some(now()), ..STANDARD }
+    )));
+
+    let metadata = json!({"name": "nvidia-driver-daemonset-x", "creationTimestamp": ago(1)});
+    let new_driver_pod =
+        json!({"kind": "Pod", "metadata": metadata, "spec": {"nodeName": "a"}, "status": {"phase": "Pending"}});
+    assert!(is_waited_for(&mut Rig::new(&[without_gpus.clone(), new_driver_pod], STANDARD)));
+
+    let mut rig =
+        Rig::new(&[labelled(without_gpus.clone(), &json!({"nvidia.com/mig.config.state": "pending"}))], STANDARD);
+    assert!(is_waited_for(&mut rig));
+    (rig.cluster, rig.now) = (cluster(&[without_gpus]), now() + WINDOW);
+    assert!(is_waited_for(&mut rig));
+    assert_eq!(causes(&rig.finish_with(&sound())), "fail no-allocatable-gpu");
 }

@@ -1,4 +1,6 @@
-//! Brings each node in line with the decision, and stores the results of its tests.
+//! The leader's state, and when it does what.
+
+mod node;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,13 +8,13 @@ use std::{
     time::Duration,
 };
 
-use gpugate_engine::{ApiError, Event, Prober, Round, Tester, Trials, Update};
+use gpugate_engine::{ApiError, Prober, Round, Tester, Trials, Update};
 use gpugate_model::{
     finding::Status,
-    gate::{Gatekeeper, Recheck, State, merge_patch},
+    gate::{Gatekeeper, Recheck, State},
     gpus::Gpus,
     keys,
-    ledger::{Ledger, Withdrawal},
+    ledger::Ledger,
     object::{DaemonSet, Deployment, Node, Object, Pod},
     policy::{GpuGatePolicy, ProbeSpec},
     report::NodeResult,
@@ -26,20 +28,12 @@ use tokio::{
     time::{Instant, Interval, MissedTickBehavior},
 };
 
-use super::{
-    Controller,
-    announce::{self, Announcer, Notice},
-    memory::Memory,
-    status,
-    tester::{self, DriverStreaks},
-};
+use super::{Controller, announce::Announcer, memory::Memory, status, tester::DriverStreaks};
 
 const WRITES_AT_ONCE: usize = 16;
 /// Every node is looked at this often, for what depends only on the time.
 const SWEEP: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(2);
-/// Who tested, in a node's record.
-const SIGNATURE: &str = "gpugate-controller";
 
 /// Why the leader has something to do.
 pub(super) enum Wake {
@@ -256,147 +250,6 @@ impl Leader {
             });
         }
         self.status = Chore::done(started, Duration::from_secs(1));
-    }
-
-    /// Looks at one node, after it or something on it has changed.
-    pub(super) fn reconcile(&mut self, name: &str, cluster: &Snapshot) {
-        let Some(keeper) = Gatekeeper::of(cluster, Timestamp::now()) else { return };
-        self.trials.step(name, cluster, keeper.policy());
-        if let Some((node, gpus)) = cluster.nodes.get(name).and_then(|node| Some((node, keeper.gpus(node)?))) {
-            let mut memory = self.memories.remove(name).unwrap_or_else(|| self.meet(&keeper, node, &gpus));
-            // While nodes are not being seen, what the cache says may be long out of date.
-            if memory.overwriting.as_ref() != Some(&node.metadata.resource_version) && self.trials.outage().is_none() {
-                (memory.overwriting, memory.revisit) = (None, None);
-                self.converge(&keeper, node, &gpus, &mut memory);
-            }
-            self.memories.insert(name.to_owned(), memory);
-        } else {
-            self.status.is_wanted |= self.memories.remove(name).is_some();
-            self.ledger.strike(name);
-            self.trials.abandon(name);
-        }
-        self.take_results(&keeper);
-    }
-
-    fn meet(&mut self, keeper: &Gatekeeper, node: &Node, gpus: &Gpus) -> Memory {
-        self.status.is_wanted = true;
-        if keeper.cluster().policy().is_some_and(|policy| status::would_hold(keeper, policy, node, gpus)) {
-            self.announcer.say(node, Notice::would_hold());
-        }
-        Memory::blank()
-    }
-
-    fn converge(&mut self, keeper: &Gatekeeper, node: &Node, gpus: &Gpus, memory: &mut Memory) {
-        self.ledger.enter(node, keeper.policy());
-        self.announce(keeper, node, gpus, memory);
-        let due = keeper.due_for_test(node, gpus);
-        // A person may have stepped in since the test began, or the node may have changed.
-        let tested = memory
-            .result
-            .as_ref()
-            .filter(|_| due.is_some())
-            .and_then(|result| self.with_result(keeper, node, gpus, result));
-        memory.result.take_if(|_| tested.is_none());
-        let wanted = tested.unwrap_or_else(|| {
-            let within_budget =
-                keeper.voided_by(node, gpus).is_some() && self.ledger.allows(Withdrawal::Held, node, keeper.policy());
-            keeper.supervise(node, gpus, within_budget).node
-        });
-
-        let repair = announce::repair_patch(keeper, node, gpus);
-        if merge_patch(node, &wanted).is_some() || repair.is_some() {
-            return self.write(keeper, node, wanted, repair, memory);
-        }
-        match due {
-            None => self.trials.abandon(node.name()),
-            Some(_) if self.trials.contains(node.name()) => {}
-            Some(due) => {
-                if let Some(settings) = tester::settings(keeper, node, gpus, due, memory) {
-                    self.trials.begin(node, settings);
-                    self.trials.step(node.name(), keeper.cluster(), keeper.policy());
-                }
-            }
-        }
-    }
-
-    /// `node` with `result` stored; `None` if it is about another boot, or the pool can spare no more nodes.
-    fn with_result(&self, keeper: &Gatekeeper, node: &Node, gpus: &Gpus, result: &NodeResult) -> Option<Node> {
-        let decision = keeper.with_unattended_result(node, gpus, result, SIGNATURE).ok()?;
-        let withdraws = result.verdict() == Status::Fail && keeper.is_in_service(node);
-        if withdraws && !self.ledger.allows(Withdrawal::Failed, node, keeper.policy()) {
-            self.announcer.say(node, Notice::of_setback(result, true));
-            return None;
-        }
-        Some(decision.node)
-    }
-
-    fn announce(&mut self, keeper: &Gatekeeper, node: &Node, gpus: &Gpus, memory: &mut Memory) {
-        let Some(state) = State::of(node).filter(|state| memory.state.replace(*state) != Some(*state)) else { return };
-        let now = Timestamp::now();
-        let out_since = memory.out_since.take();
-        memory.out_since = matches!(state, State::Held | State::Failed).then(|| out_since.unwrap_or(now));
-        let ended_hold = out_since.filter(|_| memory.out_since.is_none()).map(|since| elapsed(since, now));
-        self.controller.metrics.count_transition(state.as_str(), ended_hold);
-        self.announcer.say(node, Notice::of_state(keeper, node, gpus, state));
-        self.status.is_wanted = true;
-    }
-
-    fn write(
-        &mut self,
-        keeper: &Gatekeeper,
-        node: &Node,
-        wanted: Node,
-        repair: Option<serde_json::Value>,
-        memory: &mut Memory,
-    ) {
-        if self.tasks.len() >= WRITES_AT_ONCE {
-            self.backlog.insert(node.name().to_owned());
-            return;
-        }
-        // Counted at once, so that the next node is weighed against it.
-        self.ledger.enter(&wanted, keeper.policy());
-        memory.overwriting = Some(node.metadata.resource_version.clone());
-        let (api, node, result) = (self.controller.api.clone(), node.clone(), memory.result.take());
-        self.tasks.spawn(async move {
-            let written = match repair.filter(|_| merge_patch(&node, &wanted).is_none()) {
-                Some(patch) => api.collection(Node::KIND, None).patch_status(node.name(), &patch, true).await,
-                None => api.store_node(&node, &wanted).await.map(drop),
-            };
-            Wake::Written(node.name().to_owned(), written.map_err(|error| (error, result)))
-        });
-    }
-
-    fn written(&mut self, name: String, written: Result<(), (ApiError, Option<Box<NodeResult>>)>) {
-        let Some(((error, result), memory)) = written.err().zip(self.memories.get_mut(&name)) else { return };
-        memory.result = memory.result.take().or(result);
-        if matches!(error.code(), Some(404 | 409)) {
-            // A newer version has arrived, or is on its way.
-            self.backlog.insert(name);
-        } else {
-            tracing::warn!(node = name, %error, "cannot write");
-            (memory.overwriting, memory.revisit) = (None, Some(Instant::now() + RETRY));
-        }
-    }
-
-    fn take_results(&mut self, keeper: &Gatekeeper) {
-        while let Some(event) = self.trials.next_event() {
-            let Event::Finished(result) = event else { continue };
-            let node = keeper.cluster().nodes.get(&result.name).and_then(|node| Some((node, keeper.gpus(node)?)));
-            let Some(((node, gpus), memory)) = node.zip(self.memories.get_mut(&result.name)) else { continue };
-            let verdict = result.verdict();
-            self.controller.metrics.count_test(verdict);
-            memory.set_back(&result.identity, gpus.used(node.name(), keeper.cluster()));
-            memory.setback.take_if(|_| verdict <= Status::Warn);
-            let is_stored = tester::is_worth_storing(&result, node, memory);
-            if verdict == Status::Incomplete || !is_stored {
-                self.announcer.say(node, Notice::of_setback(&result, false));
-            } else {
-                self.streaks.note(node, &gpus, verdict);
-                self.status.is_wanted = true;
-            }
-            self.backlog.insert(result.name.clone());
-            memory.result = is_stored.then_some(result);
-        }
     }
 }
 
