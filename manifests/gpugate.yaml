@@ -14,6 +14,23 @@ description: gpugate's probe pods, which never take another pod's place.
 
 ---
 # Source: gpugate/templates/server.yaml
+# Some clusters, GKE among them, admit pods of a system class outside kube-system only under a quota for it.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: gpugate
+  namespace: gpugate
+  labels:
+    app.kubernetes.io/name: gpugate
+    app.kubernetes.io/instance: gpugate
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  hard: {pods: "100"}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-cluster-critical]}
+---
+# Source: gpugate/templates/server.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -69,6 +86,8 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
+  # For hold.repairCondition, which must still be cleared after it has been taken out of the policy.
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [apps], resources: [daemonsets, deployments], verbs: [list, watch]}
@@ -244,6 +263,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           args:
+            - --listen=:8443
             - --tls-secret=gpugate-tls
             - --tls-name=gpugate.gpugate.svc
           ports:

@@ -13,6 +13,8 @@ webhook:
   # server is down. Pods are always let through.
   failurePolicy: Ignore
   timeoutSeconds: 5
+  # The pods' port, which the API server must reach. Where a firewall lets it reach only kubelets, use 10250.
+  port: 8443
 
 # Places the hold inside the API server, so that it needs no running webhook: true, false, or auto for wherever
 # MutatingAdmissionPolicy is served.

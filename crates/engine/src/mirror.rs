@@ -8,6 +8,7 @@ use futures::{
 };
 use gpugate_model::{
     object::{Kind, Node, Object},
+    policy::GpuGatePolicy,
     snapshot::{Kept, Knowledge, Snapshot, Store},
 };
 
@@ -93,7 +94,15 @@ impl Mirror {
     }
 
     fn add<T: Kept>(mut self, required: bool) -> Self {
-        let recheck = Duration::from_secs(if required { 1 } else { 60 });
+        // Nodes that join before the policy is seen are not held at once.
+        let (soonest, latest) = if T::KIND == GpuGatePolicy::KIND && required {
+            (1, 1)
+        } else if required {
+            (1, 30)
+        } else {
+            (60, 60)
+        };
+        let recheck = Duration::from_secs(soonest)..=Duration::from_secs(latest);
         let scope = Scope { namespace: None, labels: None, keep: T::is_relevant, recheck };
         let updates = watch::<T>(self.api.clone(), scope).map(Update::of).scan(false, move |was_refused, update| {
             let is_refused = !required && update.error.as_ref().and_then(ApiError::code) == Some(403);

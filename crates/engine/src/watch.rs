@@ -1,6 +1,10 @@
 //! Lists and watches one kind, as gpugate's narrow objects.
 
-use std::{borrow::Cow, time::Duration};
+use std::{
+    borrow::Cow,
+    ops::RangeInclusive,
+    time::{Duration, Instant},
+};
 
 use futures::{StreamExt as _, stream::BoxStream};
 use gpugate_model::object::Object;
@@ -12,8 +16,8 @@ use serde::{Deserialize, Deserializer};
 
 use crate::{Api, ApiError};
 
-/// How long to wait before listing again after an error.
-const PAUSE: Duration = Duration::from_secs(1);
+/// How long to wait before listing again after an error. It doubles while the server answers with errors.
+const PAUSE: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(16);
 /// Watches are renewed this often, which bounds how long a dead connection can pass for a quiet one.
 const WATCH_SECONDS: u32 = 60;
 
@@ -35,8 +39,8 @@ pub(crate) struct Scope<T> {
     pub(crate) labels: Option<String>,
     /// Objects that fail this are dropped page by page, so that a list never holds them all.
     pub(crate) keep: fn(&T) -> bool,
-    /// How often to look for a kind that the cluster does not serve yet.
-    pub(crate) recheck: Duration,
+    /// How often to look for a kind that the cluster does not serve: often at first, when things are being installed.
+    pub(crate) recheck: RangeInclusive<Duration>,
 }
 
 /// An object with the little metadata that kube's watcher needs.
@@ -91,11 +95,12 @@ struct Watch<T> {
     events: Option<Events<T>>,
     /// How long to wait before the next list.
     pause: Duration,
+    started: Instant,
 }
 
 /// Never ends. After any error it lists afresh, so that `All` tells the reader that it sees again.
 pub(crate) fn watch<T: Object>(api: Api, scope: Scope<T>) -> BoxStream<'static, Seen<T>> {
-    let watch = Watch { api, scope, events: None, pause: Duration::ZERO };
+    let watch = Watch { api, scope, events: None, pause: Duration::ZERO, started: Instant::now() };
     futures::stream::unfold(watch, async |mut watch| Some((watch.next().await.unwrap_or_else(Seen::Lost), watch)))
         .boxed()
 }
@@ -114,7 +119,7 @@ impl<T: Object> Watch<T> {
     }
 
     async fn list(&mut self) -> Result<Vec<T>, ApiError> {
-        tokio::time::sleep(std::mem::replace(&mut self.pause, PAUSE)).await;
+        tokio::time::sleep(self.pause).await;
         for version in T::KIND.versions {
             let client = self.api.client.clone();
             let objects = match &self.scope.namespace {
@@ -130,12 +135,15 @@ impl<T: Object> Watch<T> {
                     break;
                 }
                 listed => {
+                    let is_refusal = listed.as_ref().is_err_and(|error| error.code().is_some());
+                    self.pause =
+                        if is_refusal { self.pause * 2 } else { Duration::ZERO }.clamp(*PAUSE.start(), *PAUSE.end());
                     self.events = listed.is_ok().then_some(events);
                     return listed;
                 }
             }
         }
-        self.pause = self.scope.recheck;
+        self.pause = (self.started.elapsed() / 10).clamp(*self.scope.recheck.start(), *self.scope.recheck.end());
         Ok(Vec::new())
     }
 

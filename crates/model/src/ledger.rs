@@ -20,7 +20,20 @@ pub enum Withdrawal {
 #[derive(Clone, Debug)]
 struct Entry {
     pool: Option<String>,
+    group: Option<String>,
     withdrawal: Option<Withdrawal>,
+}
+
+/// The provider's node group.
+fn node_group(node: &Node) -> Option<&str> {
+    const LABELS: [&str; 5] = [
+        "nebius.com/node-group-id",
+        "karpenter.sh/nodepool",
+        "cloud.google.com/gke-nodepool",
+        "eks.amazonaws.com/nodegroup",
+        "kubernetes.azure.com/agentpool",
+    ];
+    LABELS.iter().find_map(|key| node.labels().text(key))
 }
 
 /// Each GPU node's pool, and whether it has been withdrawn. Nodes in no pool of the policy form one together.
@@ -35,8 +48,14 @@ impl Ledger {
             State::Failed => Some(Withdrawal::Failed),
             _ => None,
         });
-        self.0
-            .insert(node.name().to_owned(), Entry { pool: policy.rules_for(node).pool.map(str::to_owned), withdrawal });
+        self.0.insert(
+            node.name().to_owned(),
+            Entry {
+                pool: policy.rules_for(node).pool.map(str::to_owned),
+                group: node_group(node).map(str::to_owned),
+                withdrawal,
+            },
+        );
     }
 
     /// Forgets a node that is gone.
@@ -50,9 +69,15 @@ impl Ledger {
     /// two together are also capped, at twice the budget: a faulty test must not empty a pool node by node.
     pub fn allows(&self, withdrawal: Withdrawal, node: &Node, policy: &PolicySpec) -> bool {
         let rules = policy.rules_for(node);
-        let pool = || self.0.values().filter(|entry| entry.pool.as_deref() == rules.pool);
-        let budget = rules.budget.of(pool().count());
-        let out = || pool().filter_map(|entry| entry.withdrawal);
-        out().filter(|own| *own == withdrawal).count() < budget && out().count() < 2 * budget
+        let has_room = |group: Option<&str>| {
+            let is_peer = |entry: &&Entry| {
+                entry.pool.as_deref() == rules.pool && (group.is_none() || entry.group.as_deref() == group)
+            };
+            let budget = rules.budget.of(self.0.values().filter(is_peer).count());
+            let out = || self.0.values().filter(is_peer).filter_map(|entry| entry.withdrawal);
+            out().filter(|own| *own == withdrawal).count() < budget && out().count() < 2 * budget
+        };
+        // A large pool's budget could swallow a small node group whole.
+        has_room(None) && has_room(node_group(node))
     }
 }

@@ -141,9 +141,12 @@ spec:
                       default: auto
                     taintKey:
                       type: string
-                      description: The hold taint's key, in place of the one that suits the autoscaler.
+                      description: "The hold taint's key, in place of the one that suits the autoscaler. Nothing else may use it: every\ntaint with this key is taken for a hold, and removed at release."
                       maxLength: 317
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      x-kubernetes-validations:
+                        - rule: "!['nvidia.com/', 'amd.com/', 'node.kubernetes.io/', 'node-role.kubernetes.io/', 'node.cloudprovider.kubernetes.io/', 'karpenter.sh/', 'gpugate.dev/quarantine'].exists(start, self.startsWith(start))"
+                          message: this key is someone else's
                     nodeSelector:
                       type: object
                       properties:

@@ -28,7 +28,7 @@ groups:
           summary: GPU nodes take work without proof, because too much of their pool is out of service.
           description: "To see which: kubectl get nodes -l gpugate.dev/state=unverified"
       - alert: GpuGateHoldDegraded
-        expr: max by (type) (gpugate_condition{type=~"HoldBlocksDaemonSets|AutoscalerUnaware|HoldWaived"}) > 0
+        expr: max by (type) (gpugate_condition{type=~"NodesUnverified|HoldBlocksDaemonSets|AutoscalerUnaware|HoldWaived"}) > 0
         for: 1h
         labels: {severity: info}
         annotations:

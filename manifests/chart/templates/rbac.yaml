@@ -9,9 +9,8 @@ metadata:
   labels: {{- include "gpugate.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
-  {{- if dig "hold" "repairCondition" "" .Values.policy }}
+  # For hold.repairCondition, which must still be cleared after it has been taken out of the policy.
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
-  {{- end }}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [apps], resources: [daemonsets, deployments], verbs: [list, watch]}

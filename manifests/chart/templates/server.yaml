@@ -36,6 +36,7 @@ spec:
       containers:
         - {{ include "gpugate.container" . | indent 10 | trim }}
           args:
+            - --listen=:{{ .Values.webhook.port }}
             {{- if .Values.certManager.enabled }}
             - --tls-cert-file=/tls/tls.crt
             - --tls-key-file=/tls/tls.key
@@ -44,7 +45,7 @@ spec:
             - --tls-name=gpugate.{{ .Release.Namespace }}.svc
             {{- end }}
           ports:
-            - {name: https, containerPort: 8443}
+            - {name: https, containerPort: {{ .Values.webhook.port }}}
             - {name: metrics, containerPort: 8080}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
@@ -71,6 +72,18 @@ spec:
   selector: {{- include "gpugate.selector" . | nindent 4 }}
   ports:
     - {name: https, port: 443, targetPort: https}
+{{- if hasPrefix "system-" .Values.priorityClassName }}
+---
+# Some clusters, GKE among them, admit pods of a system class outside kube-system only under a quota for it.
+apiVersion: v1
+kind: ResourceQuota
+metadata: {{- include "gpugate.metadata" (dict "root" . "name" "gpugate") | nindent 2 }}
+spec:
+  hard: {pods: "100"}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [{{ .Values.priorityClassName }}]}
+{{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

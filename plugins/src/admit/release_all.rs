@@ -32,6 +32,7 @@ pub(super) async fn run(args: &Args, mut live: Live, reason: &str) -> Result<Exi
         note(format_args!(
             r#"Enforcement is off. To turn it on again: kubectl patch gpugatepolicy default --type merge -p '{{"spec":{{"enforcement":"enforce"}}}}'{flags}"#
         ));
+        note("If Helm or Argo CD sets policy.enforcement, set it to off there too.");
         tokio::time::sleep(SETTLING).await;
         live = Live::read(&args.common, source::for_holds).await?;
     }

@@ -4,7 +4,7 @@ use futures::StreamExt as _;
 use gpugate_engine::Api;
 use gpugate_model::{
     finding::Status,
-    gate::{Action, Gatekeeper, Recheck, Record, State, Trust, replacement_command},
+    gate::{Action, Gatekeeper, Recheck, Record, State, Trust, is_schedulable, replacement_command},
     gpus::Gpus,
     object::{Kind, Node},
     report::NodeResult,
@@ -54,6 +54,12 @@ impl Notice {
             (State::Adopted, ..) => {
                 normal("Adopted", "In service since before enforcement began; it is tested at its next boot".to_owned())
             }
+            (State::Failed, ..) if is_schedulable(node, &keeper.policy().hold) => warning(
+                "HoldWaived",
+                format!(
+                    "Failed, and still takes work: the cluster's own Deployments have no other node. To take it out: kubectl gpu admit {name} --hold --reason failed"
+                ),
+            ),
             (State::Failed, ..) => warning("Quarantined", failure(node, &standing.failed)),
             (_, Trust::Withheld, _) => {
                 warning("HeldByHand", format!("Held{}. To release it: kubectl gpu admit {name}", by_hand(Action::Hold)))

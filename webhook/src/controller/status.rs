@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use gpugate_model::{
     finding::Cause,
-    gate::{Gatekeeper, Recheck, State, replacement_command},
+    gate::{Gatekeeper, Recheck, State, Trust, replacement_command},
     gpus::Gpus,
     object::{Condition, Node},
     policy::{Enforcement, GpuGatePolicy, NodeCounts, PolicyStatus},
@@ -81,7 +81,7 @@ fn troubles(
     keeper: &Gatekeeper,
     nodes: &[(&Node, Gpus)],
     bad_driver: Option<(&String, &BTreeSet<String>)>,
-) -> [(&'static str, Option<String>); 6] {
+) -> [(&'static str, Option<String>); 7] {
     let frictions = keeper.frictions(nodes.iter().map(|(node, gpus)| (*node, gpus)));
     let friction = |cause| {
         let seen = frictions.iter().find(|seen| seen.cause == cause)?;
@@ -100,6 +100,18 @@ fn troubles(
     let over_budget = (!over_budget.is_empty()).then(|| {
         format!("Taking work without current proof, because their pool's hold.budget is spent: {}. They are tested in service", abridge(&over_budget, 5))
     });
+    // No test of ours will end these: they wait for a person.
+    let unattended =
+        nodes.iter().filter(|(node, _)| State::of(node) == Some(State::Unverified) && Recheck::of(node).is_none());
+    let unattended = unattended.filter(|(node, gpus)| {
+        keeper.is_enforced()
+            && keeper.standing(node, gpus).trust != Trust::Ungated
+            && keeper.due_for_test(node, gpus).is_none()
+    });
+    let unattended: Vec<&str> = unattended.map(|(node, _)| node.name()).collect();
+    let unattended = (!unattended.is_empty()).then(|| {
+        format!("Taking work although they were forced or lack a gate: {}. To test them: kubectl gpu admit -l gpugate.dev/state=unverified", abridge(&unattended, 5))
+    });
     let failed = failed_nodes(nodes);
     let names: Vec<&str> = failed.iter().map(|(name, _)| *name).collect();
     let failed = failed.first().map(|(name, command)| {
@@ -109,6 +121,7 @@ fn troubles(
         ("DriverRolloutFailing", bad_driver),
         ("OverBudget", over_budget),
         ("NodesFailed", failed),
+        ("NodesUnverified", unattended),
         ("HoldBlocksDaemonSets", friction(Cause::HoldBlocksDaemonset)),
         ("AutoscalerUnaware", friction(Cause::AutoscalerUnaware)),
         ("HoldWaived", friction(Cause::HoldWaived)),

@@ -110,7 +110,7 @@ fn absent(subject: &Subject, component: &Component, set: &DaemonSet) -> Option<C
     let describe = commands::about("describe daemonset", &set.metadata);
     let keeps_away = |taint: &&Taint| !taint.is_transient() && !set.pod().tolerates(taint);
     let seen = match node.spec.taints.iter().find(keeps_away) {
-        Some(taint) if subject.policy.hold.owns_taint(node, &taint.key) => {
+        Some(taint) if subject.policy.hold.owns_taint(node, taint) => {
             let is_needed = is_awaited(component) || subject.gpus.allocatable() == 0;
             let status = if is_needed { Status::Incomplete } else { Status::Warn };
             let seen = Observation::new(

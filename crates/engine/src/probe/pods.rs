@@ -39,7 +39,7 @@ impl ProbePods {
             namespace: Some(namespace.to_owned()),
             labels: Some(format!("{}={run}", keys::PROBE_RUN)),
             keep: |_| true,
-            recheck: Duration::MAX,
+            recheck: Duration::MAX..=Duration::MAX,
         };
         let by_job = Board::default();
         let board = Arc::clone(&by_job);

@@ -128,11 +128,11 @@ impl<'a> Gatekeeper<'a> {
         accept_gates_set_by_hand(old, node, now, was_seen);
 
         let is_held = hold::is_held(node, &self.policy.hold);
-        let lacks_proof = !self.standing(node, gpus).trust.releases();
-        if !lacks_proof && !was_held && node.has_taint(keys::QUARANTINE_TAINT) {
-            // Lifting it in the same write would leave the person thinking that the node is out of service.
+        // Our own writes change the state label with the taint. A person's does not, and must not be tested away.
+        if !was_held && node.has_taint(keys::QUARANTINE_TAINT) && State::of(node) == State::of(old) {
             node.metadata.labels.set(keys::MANUAL_HOLD, "true");
         }
+        let lacks_proof = !self.standing(node, gpus).trust.releases();
         if lacks_proof && !is_held && hold::has_our_taint(old, &self.policy.hold) && self.would_hold(old, gpus) {
             // Restoring the taint would let kubectl report success. The review refuses the write instead.
             return;
@@ -146,7 +146,7 @@ impl<'a> Gatekeeper<'a> {
             // The leader also withdraws gates, and has weighed its budget.
             let is_by_hand = revokes_a_gate && !node.labels().has(keys::RECHECK);
             (is_by_hand && self.standing(old, gpus).trust == Trust::Proven).then_some(Reason::Quarantine)
-        } else if lacks_proof && self.predates_enforcement(old) {
+        } else if lacks_proof && (self.predates_enforcement(old) || self.is_caught_by_a_new_selector(node)) {
             node.metadata.labels.set(keys::ADOPTED, now.boot_only().to_string());
             None
         } else {
@@ -159,6 +159,14 @@ impl<'a> Gatekeeper<'a> {
                 .retain(|key, value| !key.starts_with(keys::RESTRICTED) || (value != "pass" && key != keys::PROOF));
         }
         decision.warnings.extend(self.settle(node, gpus, if_unproven));
+        if State::of(node) == Some(State::Unverified) && !is_known {
+            // From now on it is running capacity, which a change of policy must not hold as if it were new.
+            renew_proof(node, now, &[]);
+        }
+        if is_held && !was_held && hold::is_schedulable(node, &self.policy.hold) {
+            let name = node.name();
+            decision.warnings.push(format!("gpugate has no reason to hold {name}, and has dropped the taint. To hold it: kubectl gpu admit {name} --hold --reason WHY"));
+        }
     }
 
     /// Whether a hold on `node` would stay, not be waived.
@@ -173,6 +181,11 @@ impl<'a> Gatekeeper<'a> {
         let age = node.metadata.creation_timestamp.map(|created| elapsed(created, self.now)).unwrap_or_default();
         let overdue = age > self.policy.hold.starting_timeout.0;
         if overdue || node.has_taint(keys::QUARANTINE_TAINT) { Reason::Quarantine } else { Reason::Starting }
+    }
+
+    /// Whether only `hold.nodeSelector` makes `node` ours, and it has long been running.
+    fn is_caught_by_a_new_selector(&self, node: &Node) -> bool {
+        self.reason_so_far(node) != Reason::Starting && Gpus::of(node, self.cluster, &PolicySpec::default()).is_none()
     }
 
     fn predates_enforcement(&self, node: &Node) -> bool {

@@ -45,7 +45,7 @@ pub(super) fn is_withheld(node: &Node, hold: &HoldSpec) -> bool {
 }
 
 pub(super) fn has_our_taint(node: &Node, hold: &HoldSpec) -> bool {
-    node.spec.taints.iter().any(|taint| hold.owns_taint(node, &taint.key) && taint.repels())
+    node.spec.taints.iter().any(|taint| hold.owns_taint(node, taint))
 }
 
 /// Where no webhook runs, our mark can outlive our cordon, and someone else's can take its place.
@@ -81,10 +81,10 @@ fn will_select(pod: &PodSpec, node: &Node) -> bool {
 
 /// The taint that stands for `reason` on `node`. A hold taint that its pool registered is taken over.
 fn taint_key(node: &Node, reason: Reason, rules: &Rules, hold: &HoldSpec) -> String {
-    let registered = (node.spec.taints.iter().map(|taint| taint.key.as_str()))
-        .find(|key| hold.owns_taint(node, key) && *key != keys::QUARANTINE_TAINT);
+    let registered =
+        node.spec.taints.iter().find(|taint| hold.owns_taint(node, taint) && taint.key != keys::QUARANTINE_TAINT);
     match reason {
-        Reason::Starting => registered.unwrap_or(rules.hold_taint),
+        Reason::Starting => registered.map_or(rules.hold_taint, |taint| &taint.key),
         Reason::Quarantine | Reason::Manual => keys::QUARANTINE_TAINT,
     }
     .to_owned()
@@ -103,7 +103,9 @@ pub(super) fn choose(node: &Node, reason: Reason, rules: &Rules, hold: &HoldSpec
         }
         (HoldMethod::Cordon | HoldMethod::Auto, _) => Form::Cordon,
     };
-    match stranded_deployment(node, &form, hold, cluster).filter(|_| reason != Reason::Manual) {
+    // A quarantine that is in place stays, whatever becomes of the other nodes.
+    let may_waive = reason == Reason::Starting || (reason == Reason::Quarantine && !is_held(node, hold));
+    match may_waive.then(|| stranded_deployment(node, &form, hold, cluster)).flatten() {
         Some(deployment) => {
             Form::Waived(format!("Deployment {} has no other node", deployment.metadata.qualified_name()))
         }
@@ -120,11 +122,10 @@ pub(super) fn choose_unenforced(node: &Node, reason: Reason, rules: &Rules, hold
 fn stranded_deployment<'a>(node: &Node, form: &Form, hold: &HoldSpec, cluster: &'a Snapshot) -> Option<&'a Deployment> {
     let ours = Taint::no_schedule(if let Form::Taint(key) = form { key } else { Taint::CORDON });
     let fits = |pod: &PodSpec, node: &Node| {
-        let passable =
-            |taint: &Taint| taint.is_transient() || hold.owns_taint(node, &taint.key) || pod.tolerates(taint);
+        let passable = |taint: &Taint| taint.is_transient() || hold.owns_taint(node, taint) || pod.tolerates(taint);
         pod.selects(node) && node.spec.taints.iter().all(passable)
     };
-    cluster.deployments.iter().find(|deployment| {
+    cluster.deployments.iter().filter(|deployment| deployment.is_the_clusters_own()).find(|deployment| {
         let pod = deployment.pod();
         let mut others = cluster.nodes.iter().filter(|other| other.name() != node.name());
         !pod.tolerates(&ours) && fits(pod, node) && !others.any(|other| is_schedulable(other, hold) && fits(pod, other))
@@ -135,7 +136,7 @@ fn stranded_deployment<'a>(node: &Node, form: &Form, hold: &HoldSpec, cluster: &
 pub(super) fn apply(node: &mut Node, form: Option<&Form>, hold: &HoldSpec) {
     let wanted_key = if let Some(Form::Taint(key)) = form { Some(key.as_str()) } else { None };
     let mut taints = std::mem::take(&mut node.spec.taints);
-    taints.retain(|taint| !hold.owns_taint(node, &taint.key) || (Some(&*taint.key) == wanted_key && taint.repels()));
+    taints.retain(|taint| !hold.owns_taint(node, taint) || Some(&*taint.key) == wanted_key);
     node.spec.taints = taints;
     node.metadata.annotations.set_or_remove(keys::TAINT_KEY, wanted_key.filter(|key| !keys::TAINTS.contains(key)));
     if let Some(key) = wanted_key.filter(|key| !node.has_taint(key)) {

@@ -97,9 +97,15 @@ impl Gatekeeper<'_> {
     pub fn supervise(&self, node: &Node, gpus: &Gpus, within_budget: bool) -> Decision {
         let decision = self.decide(Some(node), node, Writer::Other);
         let Some(recheck) = self.voided_by(node, gpus) else { return decision };
-        let (in_service, earlier) = (self.is_in_service(node), Recheck::of(node));
-        let mut node = without_waivers(&decision.node);
-        renew_proof(&mut node, Proof::of(&Identity::of(&decision.node, gpus)), &[]);
+        self.voided(&decision.node, gpus, recheck, within_budget)
+    }
+
+    /// `node` with the suite's gates void because of `recheck`. If it is in service, it stays there unless `within_budget`.
+    pub fn voided(&self, node: &Node, gpus: &Gpus, recheck: Recheck, within_budget: bool) -> Decision {
+        let (in_service, earlier, now) =
+            (self.is_in_service(node), Recheck::of(node), Proof::of(&Identity::of(node, gpus)));
+        let mut node = without_waivers(node);
+        renew_proof(&mut node, now, &[]);
         for gate in Gate::ALL {
             node.metadata.labels.remove(&keys::gate_label(gate.as_str()));
         }

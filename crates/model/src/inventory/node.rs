@@ -191,7 +191,7 @@ impl NodeEntry {
                     taint.repels()
                         && !taint.is_transient()
                         && taint.key != "nvidia.com/gpu"
-                        && !policy.hold.owns_taint(node, &taint.key)
+                        && !policy.hold.owns_taint(node, taint)
                 })
                 .map(|taint| taint.key.clone())
                 .collect(),

@@ -116,9 +116,9 @@ impl Node {
         self.condition("Ready").is_some_and(Condition::holds)
     }
 
-    /// Whether the node has a taint with this key.
+    /// Whether the node has a `NoSchedule` taint with this key.
     pub fn has_taint(&self, key: &str) -> bool {
-        self.spec.taints.iter().any(|taint| taint.key == key)
+        self.spec.taints.iter().any(|taint| taint.key == key && taint.effect == "NoSchedule")
     }
 
     /// The provider's instance type; on Nebius, the platform.

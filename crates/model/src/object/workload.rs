@@ -53,6 +53,20 @@ impl Deployment {
         &self.spec.template.spec
     }
 
+    /// Whether the cluster, or its GPU stack, cannot come up without it. The namespace decides, since any tenant
+    /// can choose a name.
+    pub fn is_the_clusters_own(&self) -> bool {
+        const NAMESPACES: [&str; 6] = [
+            "kube-system",
+            "gpu-operator",
+            "network-operator",
+            "node-feature-discovery",
+            "karpenter",
+            "cluster-autoscaler",
+        ];
+        NAMESPACES.contains(&self.metadata.namespace.trim_start_matches("nvidia-"))
+    }
+
     /// The autoscaler that it is, if it is one.
     pub fn autoscaler(&self) -> Option<Autoscaler> {
         [Autoscaler::ClusterAutoscaler, Autoscaler::Karpenter]
@@ -80,14 +94,8 @@ impl Object for Deployment {
         &self.metadata
     }
 
-    /// The Deployments without which the cluster, or its GPU stack, cannot come up.
     fn is_relevant(&self) -> bool {
-        const GPU_STACK: [&str; 3] = ["gpu-operator", "network-operator", "node-feature-discovery"];
-        let Meta { name, namespace, .. } = &self.metadata;
-        self.spec.replicas != Some(0)
-            && (namespace == "kube-system"
-                || self.autoscaler().is_some()
-                || GPU_STACK.iter().any(|part| name.contains(part)))
+        self.spec.replicas != Some(0) && (self.is_the_clusters_own() || self.autoscaler().is_some())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{ExtraGate, GpuGatePolicy, PolicySpec, Suite};
+use super::{ExtraGate, GpuGatePolicy, PolicySpec, Suite, spec::FOREIGN_TAINTS};
 use crate::object::{Object, is_label_key, is_label_value, is_namespace};
 
 /// What is wrong with a policy, and where.
@@ -63,6 +63,9 @@ impl PolicySpec {
             "spec.probes.namespace",
             "not a valid name",
         )?;
+        let is_foreign =
+            self.hold.taint_key.as_ref().is_some_and(|key| FOREIGN_TAINTS.iter().any(|start| key.starts_with(start)));
+        require(!is_foreign, "spec.hold.taintKey", "this key is someone else's")?;
         require(self.hold.taint_key.as_deref().is_none_or(is_label_key), "spec.hold.taintKey", "not a valid taint key")
     }
 }

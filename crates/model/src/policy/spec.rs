@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     keys,
     keyword::keywords,
-    object::{Node, Selector},
+    object::{Node, Selector, Taint},
     text::Span,
 };
 
@@ -223,7 +223,9 @@ pub struct ConditionGate {
 pub struct HoldSpec {
     /// A taint, a cordon, or whichever of them does not keep the node's DaemonSets away.
     pub method: HoldMethod,
-    /// The hold taint's key, in place of the one that suits the autoscaler.
+    /// The hold taint's key, in place of the one that suits the autoscaler. Nothing else may use it: every
+    /// taint with this key is taken for a hold, and removed at release.
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": foreign_taint_rule(), "message": "this key is someone else's"}]))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 317), pattern(LABEL_KEY))]
     pub taint_key: Option<String>,
@@ -254,6 +256,21 @@ impl Default for HoldSpec {
     }
 }
 
+/// The keys of taints that others set, by how they start.
+pub(super) const FOREIGN_TAINTS: [&str; 7] = [
+    "nvidia.com/",
+    "amd.com/",
+    "node.kubernetes.io/",
+    "node-role.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "karpenter.sh/",
+    keys::QUARANTINE_TAINT,
+];
+
+fn foreign_taint_rule() -> String {
+    format!("!['{}'].exists(start, self.startsWith(start))", FOREIGN_TAINTS.join("', '"))
+}
+
 /// A share of a pool: so many nodes or so many percent, whichever is more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -280,16 +297,16 @@ impl Budget {
 }
 
 impl HoldSpec {
-    /// Whether `key` is that of a hold or quarantine taint on `node`.
-    pub fn owns_taint(&self, node: &Node, key: &str) -> bool {
-        keys::TAINTS.contains(&key)
-            || [self.taint_key.as_deref(), node.metadata.annotations.get(keys::TAINT_KEY)].contains(&Some(key))
+    /// Whether `taint` is a hold or a quarantine on `node`.
+    pub fn owns_taint(&self, node: &Node, taint: &Taint) -> bool {
+        let custom = [self.taint_key.as_deref(), node.metadata.annotations.get(keys::TAINT_KEY)];
+        taint.effect == "NoSchedule" && (keys::TAINTS.contains(&&*taint.key) || custom.contains(&Some(&taint.key)))
     }
 
     /// Whether `node` is gpugate's business even though it shows no GPU.
     pub(crate) fn claims(&self, node: &Node) -> bool {
         (!self.node_selector.is_empty() && self.node_selector.matches(node.labels()))
-            || node.spec.taints.iter().any(|taint| self.owns_taint(node, &taint.key))
+            || node.spec.taints.iter().any(|taint| self.owns_taint(node, taint))
             || node.metadata.annotations.has(keys::CORDONED)
             || keys::MARKS.iter().any(|key| node.labels().has(key))
     }

@@ -22,6 +22,7 @@ fn a_bad_policy_is_refused_with_its_path() {
         ),
         (json!({"pools": [{"name": "a", "selector": {"pool": "a"}}]}), "spec.pools.0.selector.pool: unknown field"),
         (json!({"gates": [{"name": "proof"}]}), "spec.gates[0].name: this name is reserved"),
+        (json!({"hold": {"taintKey": "nvidia.com/gpu"}}), "spec.hold.taintKey: this key is someone else's"),
         (json!({"hold": {"taintKey": "not a key"}}), "spec.hold.taintKey: not a valid"),
     ];
     for (spec, expected) in cases {

@@ -2,7 +2,7 @@
 
 use gpugate_model::{
     finding::{Cause, Status},
-    gate::{Due, Gatekeeper, replacement_command, without_gpugate},
+    gate::{Due, Gatekeeper, Writer, replacement_command, without_gpugate},
     ledger::{Ledger, Withdrawal},
     policy::PolicySpec,
 };
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::{
     admitting::{result, test, write},
     deciding::{Api, outcome, rebooted, stock_operator},
-    fixtures::{ago, h100, labelled, now, seeded, typed, with},
+    fixtures::{ago, h100, labelled, node, now, seeded, typed, with},
 };
 
 fn keeper(api: &Api) -> Gatekeeper<'_> {
@@ -177,4 +177,55 @@ proptest! {
             prop_assert!(nodes.iter().filter(|node| !keeper.is_in_service(node)).count() <= 2 * (size / 10).max(1));
         }
     }
+}
+
+#[test]
+fn no_change_of_policy_holds_running_capacity_as_if_it_were_new() {
+    let before = Api::new(&json!({"autoscaler": "karpenter"}), &[stock_operator()]);
+    let amd = node("b", &json!({"node.kubernetes.io/instance-type": "BM.GPU.MI300X.8"}), &json!({}));
+    let after = Api::new(
+        &json!({"gates": [{"name": "site"}], "hold": {"nodeSelector": {"matchLabels": {"pool": "typo"}}}}),
+        &[],
+    );
+    for node in [h100("a"), amd] {
+        let in_service = supervise(&before, &before.create(node), true);
+        assert_eq!(outcome(&supervise(&after, &in_service, true)), "unverified");
+    }
+    let cpu =
+        with(node("c", &json!({"pool": "typo"}), &json!({})), &json!({"metadata": {"creationTimestamp": ago(45)}}));
+    assert_eq!(outcome(&supervise(&after, &cpu, true)), "adopted");
+}
+
+#[test]
+fn no_deployment_gets_a_failed_node_released() {
+    let deployment =
+        |namespace| json!({"kind": "Deployment", "metadata": {"name": "karpenter", "namespace": namespace}});
+    assert_eq!(outcome(&Api::new(&json!({}), &[deployment("team")]).create(h100("a"))), "held gpugate.dev/hold");
+    let api = Api::new(&json!({}), &[]);
+    let failed = test(&api, &PolicySpec::default(), &api.create(h100("a")), Status::Fail);
+    assert_eq!(supervise(&Api::new(&json!({}), &[deployment("kube-system")]), &failed, true), failed);
+}
+
+#[test]
+fn a_persons_taint_on_an_unverified_node_is_not_tested_away() {
+    let api = Api::new(&json!({}), &[]);
+    let unverified = supervise(&api, &rebooted(api.admitted(h100("a"))), false);
+    let tainted = with(
+        unverified.clone(),
+        &json!({"spec": {"taints": [{"key": "gpugate.dev/quarantine", "effect": "NoSchedule"}]}}),
+    );
+    assert_eq!(due(&api, &api.write(Some(&unverified), tainted, Writer::Other).unwrap()), None);
+}
+
+#[test]
+fn a_small_node_group_has_a_budget_of_its_own() {
+    let (api, policy, mut ledger) = (Api::new(&json!({}), &[]), PolicySpec::default(), Ledger::default());
+    let member =
+        |name: &str, group: &str| api.admitted(labelled(h100(name), &json!({"nebius.com/node-group-id": group})));
+    for number in 0..40 {
+        ledger.enter(&typed(&member(&number.to_string(), if number < 3 { "small" } else { "large" })), &policy);
+    }
+    ledger.enter(&typed(&supervise(&api, &rebooted(member("0", "small")), true)), &policy);
+    let allows = |name, group| ledger.allows(Withdrawal::Held, &typed(&member(name, group)), &policy);
+    assert_eq!((allows("1", "small"), allows("9", "large")), (false, true));
 }

@@ -83,6 +83,7 @@ fn release_all_works_with_the_controller_alive_or_dead() {
 
     cluster.block_on(cluster.client().merge(POLICY, &json!({"spec": {"enforcement": "enforce"}}))).unwrap();
     cluster.await_controller();
+    assert!(cluster.await_condition("NodesUnverified").contains("first-1, first-2"));
     assert_eq!(state(&cluster.join("third").unwrap()[0]), HELD);
     drop(webhook);
     cluster.kubectl("gpu admit --release-all --reason again").exits(0);
@@ -102,6 +103,7 @@ fn an_invalid_policy_is_refused_when_it_is_applied() {
         json!({"stability": "soon"}),
         json!({"hold": {"method": "evict"}}),
         json!({"hold": {"taintKey": "not a key"}}),
+        json!({"hold": {"taintKey": "nvidia.com/gpu"}}),
         json!({"hold": {"budget": {"percent": 101}}}),
         json!({"hold": {"repairCondition": "Ready"}}),
         json!({"autoAdmit": {"concurrency": 0}}),

@@ -3,7 +3,7 @@
 use gpugate_engine::{ApiError, Event};
 use gpugate_model::{
     finding::Status,
-    gate::{Gatekeeper, State, merge_patch},
+    gate::{Gatekeeper, Recheck, State, merge_patch},
     gpus::Gpus,
     ledger::Withdrawal,
     object::{Node, Object},
@@ -63,16 +63,19 @@ impl Leader {
             .as_ref()
             .filter(|_| due.is_some())
             .and_then(|result| self.with_result(keeper, node, gpus, result));
-        memory.result.take_if(|_| tested.is_none());
+        memory.result.take_if(|_| tested.as_ref().is_none_or(|tested| tested == node));
         let wanted = tested.unwrap_or_else(|| {
             let within_budget =
                 keeper.voided_by(node, gpus).is_some() && self.ledger.allows(Withdrawal::Held, node, keeper.policy());
             keeper.supervise(node, gpus, within_budget).node
         });
 
-        let repair = announce::repair_patch(keeper, node, gpus);
-        if merge_patch(node, &wanted).is_some() || repair.is_some() {
-            return self.write(keeper, node, wanted, repair, memory);
+        if merge_patch(node, &wanted).is_some() {
+            return self.write(keeper, node, wanted, None, memory);
+        }
+        // Whether this succeeds has no bearing on tests.
+        if let Some(repair) = announce::repair_patch(keeper, node, gpus) {
+            self.write(keeper, node, wanted, Some(repair), memory);
         }
         match due {
             None => self.trials.abandon(node.name()),
@@ -86,13 +89,14 @@ impl Leader {
         }
     }
 
-    /// `node` with `result` stored; `None` if it is about another boot, or the pool can spare no more nodes.
+    /// `node` with `result` stored; `None` if it is about another boot. If the pool can spare no more nodes, a
+    /// failure only takes the node's proof away.
     fn with_result(&self, keeper: &Gatekeeper, node: &Node, gpus: &Gpus, result: &NodeResult) -> Option<Node> {
         let decision = keeper.with_unattended_result(node, gpus, result, SIGNATURE).ok()?;
         let withdraws = result.verdict() == Status::Fail && keeper.is_in_service(node);
         if withdraws && !self.ledger.allows(Withdrawal::Failed, node, keeper.policy()) {
             self.announcer.say(node, Notice::of_setback(result, true));
-            return None;
+            return Some(keeper.voided(node, gpus, Recheck::Failure, false).node);
         }
         Some(decision.node)
     }
@@ -125,9 +129,17 @@ impl Leader {
         memory.overwriting = Some(node.metadata.resource_version.clone());
         let (api, node, result) = (self.controller.api.clone(), node.clone(), memory.result.take());
         self.tasks.spawn(async move {
-            let written = match repair.filter(|_| merge_patch(&node, &wanted).is_none()) {
+            let written = match repair {
                 Some(patch) => api.collection(Node::KIND, None).patch_status(node.name(), &patch, true).await,
-                None => api.store_node(&node, &wanted).await.map(drop),
+                None => api.store_node(&node, &wanted).await.and_then(|stored| {
+                    // No new version would ever arrive.
+                    let undone = ApiError::Status { code: 422, message: "a webhook has undone the write".to_owned() };
+                    if stored.metadata.resource_version == node.metadata.resource_version {
+                        Err(undone)
+                    } else {
+                        Ok(())
+                    }
+                }),
             };
             Wake::Written(node.name().to_owned(), written.map_err(|error| (error, result)))
         });
@@ -141,7 +153,7 @@ impl Leader {
             self.backlog.insert(name);
         } else {
             tracing::warn!(node = name, %error, "cannot write");
-            (memory.overwriting, memory.revisit) = (None, Some(Instant::now() + RETRY));
+            (memory.overwriting, memory.revisit) = (None, Some(Instant::now() + 5 * RETRY));
         }
     }
 
