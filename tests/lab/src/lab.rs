@@ -39,7 +39,7 @@ pub struct Lab {
     kubelets: Mailboxes,
     search_path: String,
     // In the order in which they are dropped.
-    runtime: Runtime,
+    pub(crate) runtime: Runtime,
     pub(crate) control_plane: ControlPlane,
     folder: tempfile::TempDir,
     _janitor: Child,

@@ -7,6 +7,7 @@
 mod client;
 mod control_plane;
 mod gate;
+mod history;
 mod lab;
 mod log_server;
 mod node;
@@ -17,6 +18,7 @@ mod stack;
 
 pub use client::{Client, Rejection};
 pub use gate::{Prometheus, Webhook};
+pub use history::History;
 pub use lab::Lab;
 pub use paths::repository;
 pub use scenario::{Fault, Scenario};

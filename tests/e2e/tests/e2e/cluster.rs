@@ -2,9 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fs::File,
     ops::{Deref, DerefMut},
-    path::PathBuf,
     process::{Child, Stdio},
 };
 
@@ -157,22 +155,6 @@ impl Cluster {
         });
     }
 
-    /// Records every version of the objects at `path`, from now on.
-    pub(crate) fn record_history(&self, path: &str) -> History {
-        let file = self.folder().join(format!("history{}", path.replace('/', "-")));
-        let watch = format!(
-            "{path}?watch=1&resourceVersion={}",
-            self.get(path)["metadata"]["resourceVersion"].as_str().unwrap()
-        );
-        let kubectl = self
-            .command("kubectl")
-            .args(["get", "--raw", &watch])
-            .stdout(File::create(&file).unwrap())
-            .spawn()
-            .unwrap();
-        History { kubectl, file }
-    }
-
     /// Creates a pod that asks for `gpus` on a node with these labels.
     pub(crate) fn submit(&self, name: &str, selector: &Value, gpus: u32) -> Value {
         let container = json!({"name": "main", "image": "lab.invalid/work", "resources": {"limits": {"nvidia.com/gpu": gpus.to_string()}}});
@@ -213,29 +195,6 @@ pub(crate) fn state(node: &Value) -> String {
     let label = node["metadata"]["labels"]["gpugate.dev/state"].as_str().unwrap_or("-");
     let parts = [label].into_iter().chain(taints.filter(|key| !key.starts_with("node.")));
     parts.chain((node["spec"]["unschedulable"] == true).then_some("cordon")).collect::<Vec<_>>().join(" ")
-}
-
-pub(crate) struct History {
-    kubectl: Child,
-    file: PathBuf,
-}
-
-impl History {
-    /// Each version so far, oldest first.
-    pub(crate) fn versions(&mut self) -> Vec<Value> {
-        assert!(self.kubectl.try_wait().unwrap().is_none(), "the watch has ended, so the history has gaps");
-        let text = std::fs::read_to_string(&self.file).unwrap();
-        text.lines()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-            .map(|mut event| event["object"].take())
-            .collect()
-    }
-}
-
-impl Drop for History {
-    fn drop(&mut self) {
-        let _ = self.kubectl.kill().and_then(|()| self.kubectl.wait());
-    }
 }
 
 impl Started {

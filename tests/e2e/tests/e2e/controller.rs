@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use gpugate_lab::Fault;
+use gpugate_lab::History;
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, FAILED, HELD, HELD_AGAIN, POLICY, RESTRICTED, SHORT_WINDOW, state};
@@ -61,7 +62,7 @@ fn a_rolling_driver_upgrade_and_a_busy_reboot_both_end_in_service() {
     let _webhook = cluster.install_gate(&[SHORT_WINDOW]).unwrap();
     cluster.join("").unwrap();
     cluster.await_census(&[("admitted", 3)]);
-    let mut history = cluster.record_history("/api/v1/nodes");
+    let history = History::record(&cluster, "/api/v1/nodes").unwrap();
     for node in ["gpu-1", "gpu-2", "gpu-3"] {
         let upgrade = |state| {
             cluster
@@ -88,7 +89,7 @@ fn a_rolling_driver_upgrade_and_a_busy_reboot_both_end_in_service() {
     assert_eq!(cluster.pod("work-on-gpu-1")["status"]["phase"], "Running");
     cluster.kubectl("delete pod work-on-gpu-1").exits(0);
     cluster.until("the freed GPUs to be tested", || coverage()["tested"] == 4);
-    assert!(history.versions().iter().all(|node| !state(node).starts_with("failed")));
+    assert!(history.finish(&cluster).unwrap().iter().all(|node| !state(node).starts_with("failed")));
 }
 
 #[test]
@@ -193,8 +194,10 @@ fn two_hundred_nodes_join_and_no_pod_ever_lands_on_an_unproven_one() {
     for number in 0..195 {
         cluster.submit(&format!("work-{number}"), &json!({}), 1);
     }
-    let (mut nodes, mut pods) =
-        (cluster.record_history("/api/v1/nodes"), cluster.record_history("/api/v1/namespaces/default/pods"));
+    let (nodes, pods) = (
+        History::record(&cluster, "/api/v1/nodes").unwrap(),
+        History::record(&cluster, "/api/v1/namespaces/default/pods").unwrap(),
+    );
     assert!(cluster.join("").unwrap().iter().all(|node| state(node) == HELD));
     // Listing them all again and again would only slow them down.
     for admitted in [50, 120, 190] {
@@ -206,7 +209,7 @@ fn two_hundred_nodes_join_and_no_pod_ever_lands_on_an_unproven_one() {
     });
 
     // Versions come from one etcd, so they order the changes to both kinds.
-    let mut changes: Vec<Value> = [nodes.versions(), pods.versions()].concat();
+    let mut changes: Vec<Value> = [nodes.finish(&cluster).unwrap(), pods.finish(&cluster).unwrap()].concat();
     changes.sort_by_key(|object| object["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap());
     let (mut states, mut bindings) = (BTreeMap::new(), 0);
     for object in &changes {

@@ -1,5 +1,6 @@
 //! Before, during and after: preflight, audit, upgrades, the emergency exit and uninstalling.
 
+use gpugate_lab::History;
 use serde_json::{Value, json};
 
 use crate::cluster::{BY_PEOPLE, Cluster, FAILED, HELD, POLICY, SHORT_WINDOW, state};
@@ -15,7 +16,7 @@ fn a_busy_cluster_comes_through_the_whole_life_of_the_gate_unharmed() {
     );
     cluster.occupy("old-1", 8);
     let untouched = cluster.node("old-1");
-    let mut history = cluster.record_history("/api/v1/nodes");
+    let history = History::record(&cluster, "/api/v1/nodes").unwrap();
     let label = |node, key: &str| cluster.node(node)["metadata"]["labels"][key].clone();
 
     let mut webhook = cluster
@@ -46,7 +47,7 @@ fn a_busy_cluster_comes_through_the_whole_life_of_the_gate_unharmed() {
     let replicas = || cluster.list("/api/v1/namespaces/gpugate/pods?fieldSelector=status.phase%3DRunning").unwrap();
     cluster.until("two replicas to meet the restricted level", || replicas().len() == 2);
     assert_ne!(replicas()[0]["spec"]["nodeName"], replicas()[1]["spec"]["nodeName"]);
-    for node in history.versions() {
+    for node in history.finish(&cluster).unwrap() {
         let allowed: &[&str] = if node["metadata"]["name"] == "broken" { &[HELD, FAILED] } else { &["-", "adopted"] };
         assert!(allowed.contains(&&*state(&node)), "{} was {}", node["metadata"]["name"], state(&node));
     }
