@@ -11,7 +11,10 @@ use gpugate_model::{
     text::{abridge, closest},
 };
 
-use crate::{exit::Failure, flags::Common};
+use crate::{
+    exit::Failure,
+    flags::{Common, Files},
+};
 
 /// A live cluster, read once and still watched.
 pub(crate) struct Live {
@@ -33,6 +36,15 @@ impl Live {
         let mut mirror = more(mirror);
         let cluster = mirror.fill().await?;
         Ok(Self { api, mirror, cluster })
+    }
+}
+
+/// The objects in `saved` or, if no file is named, the live cluster as it is now.
+pub(crate) async fn read_once(saved: &Files, common: &Common, more: fn(Mirror) -> Mirror) -> Result<Snapshot, Failure> {
+    if saved.paths.is_empty() {
+        Ok(Live::read(common, more).await?.cluster)
+    } else {
+        Ok(files::read_cluster(&saved.paths)?)
     }
 }
 

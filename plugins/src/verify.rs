@@ -58,11 +58,7 @@ async fn run(Args { nodes, preflight, files, common, suite }: Args) -> Result<Ex
     let policy_file = PolicyFile::read(&common)?;
     let options = suite.options(source::selection(&nodes, &common));
     if preflight {
-        let cluster = if files.paths.is_empty() {
-            Live::read(&common, source::for_holds).await?.cluster
-        } else {
-            files::read_cluster(&files.paths)?
-        };
+        let cluster = source::read_once(&files, &common, source::for_holds).await?;
         return suite.finish(&common, crate::preflight::report(&cluster, policy_file, &options.selection)?);
     }
     let (cluster, policy, results) = if files.paths.is_empty() {

@@ -78,6 +78,6 @@ impl Ledger {
             out().filter(|own| *own == withdrawal).count() < budget && out().count() < 2 * budget
         };
         // A large pool's budget could swallow a small node group whole.
-        has_room(None) && has_room(node_group(node))
+        has_room(None) && node_group(node).is_none_or(|group| has_room(Some(group)))
     }
 }

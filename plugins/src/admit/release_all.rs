@@ -3,11 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use gpugate_engine::Selection;
-use gpugate_model::{
-    gate::{Action, Gatekeeper},
-    object::Object,
-    policy::GpuGatePolicy,
-};
+use gpugate_model::{gate::Action, object::Object, policy::GpuGatePolicy};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -37,7 +33,7 @@ pub(super) async fn run(args: &Args, mut live: Live, reason: &str) -> Result<Exi
         live = Live::read(&args.common, source::for_holds).await?;
     }
     let desk = Desk::open(&live, PolicyFile::default().instead_of(&live.cluster), args.uncordon).await?;
-    let keeper = Gatekeeper::under(&desk.policy.spec, &live.cluster, Timestamp::now());
+    let keeper = desk.gatekeeper(&live.cluster);
     let held = live.cluster.nodes.iter().filter(|node| keeper.gpus(node).is_some() && !keeper.is_in_service(node));
     let names: BTreeSet<String> = held.map(|node| node.name().to_owned()).collect();
     if names.is_empty() {

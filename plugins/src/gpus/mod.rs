@@ -6,7 +6,7 @@ mod tables;
 use std::process::ExitCode;
 
 use clap::Parser;
-use gpugate_engine::files;
+
 use gpugate_model::{
     inventory::{Inventory, Request},
     object::{Object, is_label_key},
@@ -19,7 +19,7 @@ use crate::{
     exit::{Exit, Failure},
     flags::{Common, Files, HELP_TEMPLATE},
     output,
-    source::{self, Live, PolicyFile},
+    source::{self, PolicyFile},
 };
 
 /// Show what GPUs there are, what they are called, and how many one can request.
@@ -64,11 +64,7 @@ pub fn main() -> ExitCode {
 
 async fn run(Args { request, by, scheduler, files, common }: Args) -> Result<Exit, Failure> {
     let policy_file = PolicyFile::read(&common)?;
-    let cluster = if files.paths.is_empty() {
-        Live::read(&common, |mirror| mirror).await?.cluster
-    } else {
-        files::read_cluster(&files.paths)?
-    };
+    let cluster = source::read_once(&files, &common, |mirror| mirror).await?;
     let policy = policy_file.instead_of(&cluster).spec;
     let selection = source::selection(&[], &common);
     let nodes = cluster.nodes.iter().filter(|node| selection.contains(node));

@@ -16,7 +16,6 @@ use tokio::sync::mpsc;
 
 use crate::NAME;
 
-const EVENT: Kind = Kind { name: "Event", group: "", versions: &["v1"], plural: "events" };
 /// Events are a courtesy. Past this many waiting, the log has to do.
 const MOST_QUEUED: usize = 4096;
 
@@ -135,7 +134,7 @@ impl Announcer {
         let (sender, mut queue) = mpsc::channel(MOST_QUEUED);
         tokio::spawn(async move {
             // Events about cluster-scoped objects belong in this namespace.
-            let events = api.collection(EVENT, Some("default"));
+            let events = api.collection(Kind::EVENT, Some("default"));
             let send = async |event: Value| {
                 if let Err(error) = events.create::<serde::de::IgnoredAny>(&event).await {
                     tracing::debug!(%error, "cannot record an event");

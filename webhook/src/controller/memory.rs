@@ -44,7 +44,7 @@ impl Memory {
         let (state, record) = (State::of(node), Record::on(node));
         let last_recorded = record
             .and_then(|record| record.test.map(|test| test.at).max(record.intervention.map(|by_hand| by_hand.at)));
-        let is_out = matches!(state, Some(State::Held | State::Failed));
+        let is_out = state.is_some_and(State::is_out_of_service);
         let out_since = last_recorded.or(node.metadata.creation_timestamp).filter(|_| is_out);
         Self { state, out_since, overwriting: None, revisit: None, result: None, setback: None }
     }

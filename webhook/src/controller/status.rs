@@ -45,7 +45,7 @@ pub(super) fn of(
             State::Adopted => &mut counts.adopted,
             State::Unverified => &mut counts.unverified,
         } += 1;
-        if matches!(state, State::Held | State::Failed) {
+        if state.is_out_of_service() {
             gpus_held = gpus_held.saturating_add(gpus.due().unwrap_or(0));
         }
     }

@@ -59,8 +59,8 @@ pub(super) fn read(subject: &Subject, probe: &Probe, log: &str, overdue: bool) -
     };
     judge.nvidia_smi_ran(list);
     let listed = smi::list(list.output);
-    let devices: Vec<&Listed> =
-        listed.iter().filter(|device| device.is_mig == listed.iter().any(|any| any.is_mig)).collect();
+    let has_mig = listed.iter().any(|device| device.is_mig);
+    let devices: Vec<&Listed> = listed.iter().filter(|device| device.is_mig == has_mig).collect();
     if list.exit_status == Some(0) {
         judge.count(devices.len());
     }

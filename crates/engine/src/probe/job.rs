@@ -15,7 +15,6 @@ use tokio_util::sync::CancellationToken;
 use super::{Prober, manifest::JOB, obstacle, pods::PodState};
 use crate::ApiError;
 
-const EVENT: Kind = Kind { name: "Event", group: "", versions: &["v1"], plural: "events" };
 /// The scheduler may need a moment to see a freed GPU or a new claim.
 const SCHEDULING_PATIENCE: Duration = Duration::from_secs(6);
 /// How long the Job controller may take to create the pod before we ask why.
@@ -119,7 +118,7 @@ impl Prober {
         if stored.is_ok_and(|stored| stored["spec"]["suspend"] == true) {
             return Some("its Job was suspended, as a queue such as Kueue does".to_owned());
         }
-        let events = self.api.collection(EVENT, Some(&self.namespace));
+        let events = self.api.collection(Kind::EVENT, Some(&self.namespace));
         let found = events.find(&format!("involvedObject.name={job},reason=FailedCreate")).await.ok()?;
         Some(found.first()?["message"].as_str()?.to_owned())
     }

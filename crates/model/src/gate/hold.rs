@@ -41,7 +41,7 @@ pub fn is_schedulable(node: &Node, hold: &HoldSpec) -> bool {
 /// Whether `node` is held, or would be but for someone else's cordon. There, only the state label shows it;
 /// the label can keep a hold, and never lifts one.
 pub(super) fn is_withheld(node: &Node, hold: &HoldSpec) -> bool {
-    is_held(node, hold) || matches!(State::of(node), Some(State::Held | State::Failed))
+    is_held(node, hold) || State::of(node).is_some_and(State::is_out_of_service)
 }
 
 pub(super) fn has_our_taint(node: &Node, hold: &HoldSpec) -> bool {

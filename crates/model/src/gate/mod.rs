@@ -58,6 +58,11 @@ keywords! {
 }
 
 impl State {
+    /// Whether a node in this state is meant to take no work.
+    pub fn is_out_of_service(self) -> bool {
+        matches!(self, Self::Held | Self::Failed)
+    }
+
     /// The state that `node` is labelled with.
     pub fn of(node: &crate::object::Node) -> Option<Self> {
         node.labels().get(crate::keys::STATE)?.parse().ok()

@@ -68,7 +68,7 @@ impl Gatekeeper<'_> {
         for (node, gpus) in nodes {
             let Some(form) = self.form_for_new(node, gpus) else { continue };
             let hold_taint = self.policy.rules_for(node).hold_taint;
-            let is_blocked = hold::blocked_daemon_sets(node, hold_taint, self.cluster).next().is_some();
+
             for key in [hold_taint, keys::QUARANTINE_TAINT]
                 .into_iter()
                 .filter(|_| self.policy.hold.method != HoldMethod::Cordon)
@@ -83,6 +83,7 @@ impl Gatekeeper<'_> {
             }
             unaware.extend(self.unaware_autoscaler(node, hold_taint).map(|autoscaler| (autoscaler, hold_taint)));
             if let Form::Waived(why) = form {
+                let is_blocked = hold::blocked_daemon_sets(node, hold_taint, self.cluster).next().is_some();
                 waived = waived.or(Some(format!("{}: {why}", node.name())).filter(|_| !is_blocked));
             }
         }

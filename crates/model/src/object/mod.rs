@@ -39,6 +39,11 @@ pub struct Kind {
     pub plural: &'static str,
 }
 
+impl Kind {
+    /// Core events, which are searched and written but never mirrored.
+    pub const EVENT: Self = Self { name: "Event", group: "", versions: &["v1"], plural: "events" };
+}
+
 /// An object that can be read from the API or from a file.
 pub trait Object: serde::de::DeserializeOwned + Clone + std::fmt::Debug + Send + Sync + 'static {
     /// Where the API serves it.

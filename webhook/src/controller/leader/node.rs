@@ -105,7 +105,7 @@ impl Leader {
         let Some(state) = State::of(node).filter(|state| memory.state.replace(*state) != Some(*state)) else { return };
         let now = Timestamp::now();
         let out_since = memory.out_since.take();
-        memory.out_since = matches!(state, State::Held | State::Failed).then(|| out_since.unwrap_or(now));
+        memory.out_since = state.is_out_of_service().then(|| out_since.unwrap_or(now));
         let ended_hold = out_since.filter(|_| memory.out_since.is_none()).map(|since| elapsed(since, now));
         self.controller.metrics.count_transition(state.as_str(), ended_hold);
         self.announcer.say(node, Notice::of_state(keeper, node, gpus, state));
