@@ -1,6 +1,6 @@
 //! Single requests to the API server, each under a deadline.
 
-use std::{pin::Pin, time::Duration};
+use std::{pin::Pin, sync::Arc, time::Duration};
 
 use futures::{AsyncBufRead, AsyncReadExt as _};
 use gpugate_model::{keys::FIELD_MANAGER, object::Kind};
@@ -10,6 +10,7 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 use super::{
     error::ApiError,
@@ -24,6 +25,8 @@ pub struct Api {
     default_namespace: String,
     pub(crate) server: String,
     pub(crate) timeout: Duration,
+    /// One for each request that may be under way. Watches take none.
+    permits: Arc<Semaphore>,
 }
 
 /// Something that RBAC may allow: a verb, an API group, and a resource with an optional `/subresource`.
@@ -52,7 +55,14 @@ pub struct Collection<'a> {
 
 impl Api {
     pub(crate) fn new(login: impl Into<Login>, server: String, timeout: Duration) -> Self {
-        Self { login: login.into(), default_namespace: "default".to_owned(), server, timeout }
+        let permits = Arc::new(Semaphore::new(Semaphore::MAX_PERMITS));
+        Self { login: login.into(), default_namespace: "default".to_owned(), server, timeout, permits }
+    }
+
+    /// The same cluster, for requests that come in bursts. Each one under way takes a socket, so only `requests` are
+    /// sent at once. The others wait, and their timeout begins when they are sent. Requests through `self` do not wait.
+    pub(crate) fn limited_to(&self, requests: usize) -> Self {
+        Self { permits: Arc::new(Semaphore::new(requests)), ..self.clone() }
     }
 
     pub(super) fn with_default_namespace(self, default_namespace: String) -> Self {
@@ -121,6 +131,7 @@ impl Api {
     }
 
     async fn send(&self, request: Built) -> Result<Vec<u8>, ApiError> {
+        let _permit = self.permits.acquire().await;
         self.exchange(request, read_whole).await
     }
 
@@ -264,5 +275,41 @@ impl Collection<'_> {
     /// A pod's log. Whatever is not UTF-8 in it is replaced.
     pub(crate) async fn log(&self, pod: &str, params: &LogParams) -> Result<String, ApiError> {
         Ok(String::from_utf8_lossy(&self.api.send(self.requests.logs(pod, params)).await?).into_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use futures::future::join_all;
+    use gpugate_model::object::{Node, Object as _};
+    use tokio::time::{Instant, sleep};
+
+    use super::*;
+
+    const ANSWER_TIME: Duration = Duration::from_secs(1);
+
+    fn slow_api() -> Api {
+        let answer = tower::service_fn(async |_| {
+            sleep(ANSWER_TIME).await;
+            Ok::<_, Infallible>(http::Response::new(kube::client::Body::from(b"{}".to_vec())))
+        });
+        Api::new(kube::Client::new(answer, "default"), String::new(), ANSWER_TIME * 2)
+    }
+
+    async fn time_for(requests: usize, api: &Api) -> Duration {
+        let (started, nodes) = (Instant::now(), api.collection(Node::KIND, None));
+        for answer in join_all((0..requests).map(|_| nodes.get::<Value>("a"))).await {
+            assert_eq!(answer.unwrap(), json!({}));
+        }
+        started.elapsed()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_burst_waits_its_turn_without_timing_out_or_delaying_other_requests() {
+        let api = slow_api();
+        let limited = api.limited_to(10);
+        assert_eq!(tokio::join!(time_for(50, &limited), time_for(50, &api)), (ANSWER_TIME * 5, ANSWER_TIME));
     }
 }

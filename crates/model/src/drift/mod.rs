@@ -57,8 +57,9 @@ pub fn compare<'a>(
         for (place, (node, gpus)) in members.iter().enumerate() {
             // A profile holds a node's whole record, so only one is kept at a time.
             let profile = Profile::in_cluster(node, gpus, cluster);
+            let is_starting = health::is_starting(node, now);
             for tally in &mut tallies {
-                tally.add(place, &profile, health::is_starting(node, now));
+                tally.add(place, &profile, is_starting);
             }
         }
         let attributes = tallies.into_iter().filter_map(|tally| tally.conclude(&members, cluster, now)).collect();

@@ -36,10 +36,14 @@ const NEEDED_ACCESS: [Access; 5] = [
 
 /// How long a killed tester keeps others from a node.
 const LEASE_DURATION: Duration = Duration::from_secs(20);
+/// How many leases are written, and nodes read, at once. A process on macOS may have only 256 open files.
+const MAX_CONCURRENT_REQUESTS: usize = 32;
 
 /// Runs the probes of one run, in one namespace.
 pub struct Prober {
     jobs: Jobs,
+    /// For what a whole fleet asks at one moment: the leases of a group test, and the reads that end the windows.
+    limited: Api,
     /// What keeps every probe from running.
     obstacle: Option<(Obstacle, String)>,
 }
@@ -55,7 +59,7 @@ impl Prober {
                 Some((Obstacle::Forbidden, format!("in namespace {namespace} you may not: {}", missing.join(", "))))
             }
         };
-        Ok(Self { jobs: Jobs::new(api, namespace, template), obstacle })
+        Ok(Self { jobs: Jobs::new(api, namespace, template), limited: api.limited_to(MAX_CONCURRENT_REQUESTS), obstacle })
     }
 
     /// Deletes every Job and lease of `tester` in `namespace`.
@@ -95,7 +99,7 @@ impl Prober {
         // Two group tests of one run can want the same partner.
         let holder = &self.jobs.next_name();
         let acquire = |node| {
-            Lease::acquire(&self.jobs.api, &self.jobs.namespace, self.jobs.template.lease(node), holder, LEASE_DURATION)
+            Lease::acquire(&self.limited, &self.jobs.namespace, self.jobs.template.lease(node), holder, LEASE_DURATION)
         };
         let mut reserved = Ok(());
         for (node, attempt) in nodes.iter().zip(join_all(nodes.iter().map(acquire)).await) {
@@ -147,7 +151,7 @@ impl Runner for Prober {
 
     /// It is a list of one, because `verify` need not have the right to get nodes.
     async fn read_version(&self, node: &Node) -> Option<String> {
-        let nodes = self.jobs.api.collection(Node::KIND, None);
+        let nodes = self.limited.collection(Node::KIND, None);
         let found = nodes.find(&format!("metadata.name={}", node.name())).await.ok()?;
         Some(found.first()?["metadata"]["resourceVersion"].as_str()?.to_owned())
     }
