@@ -29,7 +29,7 @@ pub fn differs(from: &Node, to: &Node) -> bool {
 /// a patch that does not apply fails the request even under `failurePolicy: Ignore`.
 pub fn json_patch(from: &Node, to: &Node) -> Vec<Operation> {
     let add = |path, value| Operation::Add(AddOperation { path, value });
-    let mut operations = Vec::new();
+    let mut operations = Vec::with_capacity(8);
     for (field, from, to) in maps(from, to) {
         if from.is_empty() && !to.is_empty() {
             operations.push(add(PointerBuf::from_tokens(["metadata", field]), json!(to)));

@@ -27,21 +27,27 @@ impl Answer {
         }
     }
 
-    /// The AdmissionReview that answers the request `uid`.
-    pub(super) fn into_review(self, uid: String) -> AdmissionReview {
-        let patch = (!self.patch.is_empty()).then(|| Patch {
-            patch_type: "JSONPatch",
-            patch: BASE64_STANDARD.encode(serde_json::to_vec(&self.patch).unwrap_or_default()),
-        });
+    /// The JSON of the AdmissionReview that answers the request `uid`.
+    pub(super) fn into_review(self, uid: String) -> Vec<u8> {
+        let patch = (!self.patch.is_empty())
+            .then(|| Patch { patch_type: "JSONPatch", patch: BASE64_STANDARD.encode(to_json(&self.patch)) });
         let status = self.denial.map(|message| json!({"code": 403, "reason": "Forbidden", "message": message}));
         let response = Response { uid, allowed: status.is_none(), status, patch, warnings: self.warnings };
-        AdmissionReview { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response }
+        to_json(&AdmissionReview { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response })
     }
+}
+
+/// It starts with room for a usual answer, since growing a buffer can wait for another thread's lock in the allocator.
+fn to_json(value: &impl Serialize) -> Vec<u8> {
+    let mut json = Vec::with_capacity(1024);
+    // Only a map whose keys are not text could fail.
+    let _ = serde_json::to_writer(&mut json, value);
+    json
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct AdmissionReview {
+struct AdmissionReview {
     api_version: &'static str,
     kind: &'static str,
     response: Response,

@@ -6,16 +6,19 @@ mod rules;
 use std::{sync::Arc, time::Instant};
 
 use axum::{
-    Json, Router,
+    Router,
     body::{Body, to_bytes},
-    http::{HeaderMap, StatusCode, header::CONTENT_LENGTH},
+    http::{
+        HeaderMap, HeaderValue, StatusCode,
+        header::{CONTENT_LENGTH, CONTENT_TYPE},
+    },
     routing::post,
 };
 use gpugate_gate::NodeDecider;
 use gpugate_model::object::{Review, Write};
 use jiff::Timestamp;
 
-use self::answer::{AdmissionReview, Answer};
+use self::answer::Answer;
 use crate::{cache::Cache, metrics::Metrics, server::CLIENT_TIMEOUT};
 
 /// An update carries the object twice, and the API server accepts objects of up to 3 MiB.
@@ -29,7 +32,8 @@ pub fn router(cache: &Arc<Cache>, metrics: &Arc<Metrics>) -> Router {
     let route = |name: &'static str, rule: Rule| {
         let (cache, metrics) = (Arc::clone(cache), Arc::clone(metrics));
         post(async move |headers: HeaderMap, body: Body| {
-            answer(name, rule, &read(&headers, body).await?, &cache, &metrics).map(Json)
+            let review = answer(name, rule, &read(&headers, body).await?, &cache, &metrics)?;
+            Ok::<_, Refusal>(([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], review))
         })
     };
     Router::new()
@@ -49,13 +53,7 @@ async fn read(headers: &HeaderMap, body: Body) -> Result<axum::body::Bytes, Refu
     }
 }
 
-fn answer(
-    route: &'static str,
-    rule: Rule,
-    body: &[u8],
-    cache: &Cache,
-    metrics: &Metrics,
-) -> Result<AdmissionReview, Refusal> {
+fn answer(route: &'static str, rule: Rule, body: &[u8], cache: &Cache, metrics: &Metrics) -> Result<Vec<u8>, Refusal> {
     let started = Instant::now();
     let Review { uid, kind, name, user, write } =
         Review::parse(body).map_err(|error| (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {error}\n")))?;

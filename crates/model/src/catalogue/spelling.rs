@@ -86,6 +86,7 @@ impl Product {
         product.slice = mig.or(vgpu);
         Some(match custom_name(&words, custom) {
             Some(name) => Self { name, ..product },
+            None if custom.is_empty() => product,
             None => product.renamed(custom),
         })
     }
@@ -300,9 +301,8 @@ impl Detail {
 /// Splits `…-MIG-1g.10gb`, `…_MIG_1g.10gb` or `… MIG 1g.10gb+me` into the board and the profile.
 fn split_mig(spelling: &str) -> (&str, Option<Slice>) {
     let lower = spelling.to_ascii_lowercase();
-    let Some(start) = ["-mig-", "_mig_", " mig ", "-mig_", "_mig-"].iter().find_map(|mark| lower.find(mark)) else {
-        return (spelling, None);
-    };
+    let marks = if lower.contains("mig") { &["-mig-", "_mig_", " mig ", "-mig_", "_mig-"][..] } else { &[] };
+    let Some(start) = marks.iter().find_map(|mark| lower.find(mark)) else { return (spelling, None) };
     let parts: Vec<&str> = (lower[start + "-mig-".len()..].split(|c: char| !c.is_ascii_alphanumeric()))
         .filter(|part| !part.is_empty() && *part != "shared")
         .collect();

@@ -1,13 +1,16 @@
 //! Labels and annotations.
 
-use std::fmt::{self, Write as _};
+use std::{
+    cell::RefCell,
+    fmt::{self, Write as _},
+};
 
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
     de::{self, DeserializeSeed, MapAccess, Visitor},
 };
 
-use super::Shared;
+use super::{Shared, shared::MAX_BYTES};
 
 /// A key and its value, end to end.
 #[derive(PartialEq, Eq, Hash)]
@@ -25,12 +28,27 @@ impl Entry {
         &self.text.as_bytes()[..self.key_length]
     }
 
+    fn is(&self, text: &str, key_length: usize) -> bool {
+        self.key_length == key_length && *self.text == *text
+    }
+
     fn shared(text: &str, key_length: usize) -> Shared<Self> {
         Shared::from_source(
             (text, key_length),
-            |known: &Self, source| (&*known.text, known.key_length) == *source,
+            |known: &Self, &(text, key_length)| known.is(text, key_length),
             |(text, key_length)| Self { text: text.into(), key_length },
         )
+    }
+
+    /// The same for the entry at `place` in a map that is being read. Nodes are alike, so it is usually the one that
+    /// was last read there, which spares hashing it.
+    fn read_at(place: usize, text: &str, key_length: usize) -> Shared<Self> {
+        thread_local!(static LAST_READ: RefCell<[Option<Shared<Entry>>; 256]> = const { RefCell::new([const { None }; _]) });
+        LAST_READ.with_borrow_mut(|last_read| match last_read.get_mut(place) {
+            Some(Some(last)) if last.is(text, key_length) => last.clone(),
+            Some(last) if text.len() <= MAX_BYTES => last.insert(Self::shared(text, key_length)).clone(),
+            _ => Self::shared(text, key_length),
+        })
     }
 }
 
@@ -171,10 +189,12 @@ impl<'de> Visitor<'de> for Labels {
     }
 
     fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
-        let mut text = String::with_capacity(128);
+        // Room for a GPU node's. Growing by steps costs more than giving back what is left over.
+        let mut text = String::with_capacity(MAX_BYTES);
+        self.0.reserve(128);
         while let Some(key_length) = map.next_key_seed(Append(&mut text))? {
             map.next_value_seed(Append(&mut text))?;
-            self.0.push(Entry::shared(&text, key_length));
+            self.0.push(Entry::read_at(self.0.len(), &text, key_length));
             text.clear();
         }
         // The API server sends them in order.

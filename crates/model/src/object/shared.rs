@@ -21,7 +21,7 @@ const VALUES_PER_SLOT: usize = 2;
 /// How many slots are looked at, for each new value, for values that have outlived their objects.
 const SWEPT: usize = 2;
 /// Larger values are not remembered, which bounds what the slots keep alive.
-const MAX_BYTES: usize = 2 << 10;
+pub(super) const MAX_BYTES: usize = 2 << 10;
 
 type Remembered = Arc<dyn Any + Send + Sync>;
 
@@ -52,7 +52,11 @@ impl Recent {
     }
 }
 
-thread_local!(static RECENT: RefCell<Recent> = RefCell::new(Recent::new()));
+thread_local! {
+    static RECENT: RefCell<Recent> = RefCell::new(Recent::new());
+    /// One for each type. serde makes a default for every field, even of those that it then reads.
+    static DEFAULTS: RefCell<Vec<Remembered>> = const { RefCell::new(Vec::new()) };
+}
 
 /// A value that shares its memory with an equal one, if that was made recently.
 #[derive(PartialEq, Eq, Hash)]
@@ -125,9 +129,14 @@ impl PartialEq<&str> for Text {
     }
 }
 
-impl<T: Any + Send + Sync + Hash + Eq + Default> Default for Shared<T> {
+impl<T: Any + Send + Sync + Default> Default for Shared<T> {
     fn default() -> Self {
-        T::default().into()
+        let known = DEFAULTS.with_borrow(|defaults| defaults.iter().find(|known| known.is::<T>()).cloned());
+        Self(known.and_then(|known| known.downcast().ok()).unwrap_or_else(|| {
+            let new = Arc::new(T::default());
+            DEFAULTS.with_borrow_mut(|defaults| defaults.push(Arc::<T>::clone(&new)));
+            new
+        }))
     }
 }
 
@@ -178,6 +187,13 @@ mod tests {
         let is_shared = |text: &str| Arc::ptr_eq(&Text::from(text).0, &Text::from(text.to_owned()).0);
         assert!(is_shared("Ready"));
         assert!(!is_shared(&"x".repeat(MAX_BYTES)));
+    }
+
+    #[test]
+    fn each_type_has_one_default_of_its_own() {
+        type Nested = Shared<(Text, u8)>;
+        assert!(Arc::ptr_eq(&Nested::default().0, &Nested::default().0));
+        assert_eq!((Text::default().as_str(), *Shared::<u8>::default()), ("", 0));
     }
 
     #[test]
