@@ -13,6 +13,7 @@ mod admit;
 mod api;
 mod autoscalers;
 mod controller;
+mod facts;
 mod history;
 mod invariants;
 mod machine;

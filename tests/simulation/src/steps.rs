@@ -17,8 +17,9 @@ use crate::{
     admit::Admit,
     api::Change,
     controller::Controller,
+    facts::Facts,
     history::{MAX_NODES, NodeStep, ProcessFault, Step},
-    invariants::{Author, Checked, Facts, takes_work},
+    invariants::{Author, Checked, takes_work},
     machine::{Machine, whole_seconds},
     world::{Cluster, World},
 };

@@ -16,8 +16,9 @@ use crate::{
     admit::{self, Admit},
     api::{Api, Change, Refusal},
     controller::{self, Controller},
+    facts::Facts,
     history::{NodeStep, ProcessFault, Progress, Setup, Step},
-    invariants::{Author, Checked, Facts, Invariant, Violation},
+    invariants::{Author, Checked, Invariant, Violation},
     machine::Machine,
 };
 
