@@ -12,7 +12,7 @@ use gpugate_model::{
     object::Node,
     policy::FailingPool,
     remedy::{Kubectl, Remedy},
-    repair::Repair,
+    repair::{Repair, Step},
     standing::Trust,
     text::{abridge, count, one_line},
     watch::AgentState,
@@ -80,11 +80,6 @@ pub(super) fn troubles(
     let unattended = (!unattended.is_empty()).then(|| {
         format!("Taking work although they were forced or lack a gate: {}. To test them: kubectl gpu admit -l gpugate.dev/state=unverified", abridge(&unattended, 5))
     });
-    let failed = failed_nodes(nodes);
-    let names: Vec<&str> = failed.iter().map(|(name, _)| *name).collect();
-    let failed = failed.first().map(|(name, command)| {
-        format!("Failed, and still costing money: {}. To replace {name}: {command}", abridge(&names, 5))
-    });
     let unreadable = decider.cluster.policy().and_then(|policy| policy.flaw.as_ref()).map(|flaw| {
         format!("The policy cannot be read, so no node is held, tested or released: {flaw}. To correct it: kubectl edit gpugatepolicy default")
     });
@@ -96,7 +91,7 @@ pub(super) fn troubles(
         ("OverBudget", over_budget),
         ("RepairNeedsPerson", repair_needs_person(nodes)),
         ("RepeatOffenders", repeat_offenders(nodes)),
-        ("NodesFailed", failed),
+        ("NodesFailed", nodes_failed(decider, nodes)),
         ("RecipeViolated", recipe_violated(decider, nodes)),
         ("NodesUnverified", unattended),
         ("AgentsBlind", agents_blind(decider, nodes)),
@@ -115,6 +110,19 @@ fn repair_needs_person(nodes: &[(&Node, Gpus)]) -> Option<String> {
         stuck.map(|(name, repair)| format!("{name} ({})", one_line(&repair.to_string()))).collect();
     (!stuck.is_empty())
         .then(|| format!("Repair can do no more for {}. To see what to do: kubectl gpu status", abridge(&stuck, 3)))
+}
+
+fn nodes_failed(decider: &NodeDecider, nodes: &[(&Node, Gpus)]) -> Option<String> {
+    let failed = failed_nodes(nodes);
+    let names: Vec<&str> = failed.iter().map(|(name, _)| *name).collect();
+    // A reboot may yet mend such a node, and it may still run a job.
+    let awaits_repair =
+        |name| decider.cluster.nodes.get(name).and_then(Repair::on).is_some_and(|repair| repair.step == Step::Waiting);
+    let advice = match failed.iter().find(|(name, _)| !awaits_repair(name)) {
+        Some((name, command)) => format!("To replace {name}: {command}"),
+        None => "To see what repair waits for: kubectl gpu status".to_owned(),
+    };
+    (!names.is_empty()).then(|| format!("Failed, and still costing money: {}. {advice}", abridge(&names, 5)))
 }
 
 fn repeat_offenders(nodes: &[(&Node, Gpus)]) -> Option<String> {
