@@ -59,7 +59,11 @@ impl Prober {
                 Some((Obstacle::Forbidden, format!("in namespace {namespace} you may not: {}", missing.join(", "))))
             }
         };
-        Ok(Self { jobs: Jobs::new(api, namespace, template), limited: api.limited_to(MAX_CONCURRENT_REQUESTS), obstacle })
+        Ok(Self {
+            jobs: Jobs::new(api, namespace, template),
+            limited: api.limited_to(MAX_CONCURRENT_REQUESTS),
+            obstacle,
+        })
     }
 
     /// Deletes every Job and lease of `tester` in `namespace`.
