@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use anyhow::Context as _;
 use gpugate_lab::{Lab, repository};
 
 /// One of the programs that the benchmark needs beyond the lab's.
@@ -13,6 +12,8 @@ pub(crate) fn tool(name: &str) -> String {
 /// What a command has taken, and what it has printed.
 pub(crate) struct Measurement {
     pub(crate) seconds: f64,
+    /// Its own, without that of the servers that it waits for.
+    pub(crate) cpu_seconds: f64,
     pub(crate) megabytes: f64,
     pub(crate) output: String,
 }
@@ -25,11 +26,14 @@ pub(crate) fn run(lab: &Lab, line: &str) -> anyhow::Result<Measurement> {
 /// The same for a command that must exit with `status`.
 pub(crate) fn run_for(lab: &Lab, line: &str, status: i32) -> anyhow::Result<Measurement> {
     let mut command = lab.command(&tool("time"));
-    command.args(["--quiet", "--format=%M", "--output=peak"]).args(line.split(' '));
+    command.args(["--quiet", "--format=%M %U %S", "--output=usage"]).args(line.split(' '));
     let started = Instant::now();
     let ended = command.output()?;
     let seconds = started.elapsed().as_secs_f64();
     anyhow::ensure!(ended.status.code() == Some(status), "{line}: {ended:?}");
-    let kibibytes: f64 = std::fs::read_to_string(lab.folder().join("peak"))?.trim().parse().context("no peak")?;
-    Ok(Measurement { seconds, megabytes: kibibytes * 1024.0 / 1e6, output: String::from_utf8(ended.stdout)? })
+    let usage = std::fs::read_to_string(lab.folder().join("usage"))?;
+    let usage: Vec<f64> = usage.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
+    let [kibibytes, user, system] = usage[..] else { anyhow::bail!("time has printed {usage:?}") };
+    let (megabytes, output) = (kibibytes * 1024.0 / 1e6, String::from_utf8(ended.stdout)?);
+    Ok(Measurement { seconds, cpu_seconds: user + system, megabytes, output })
 }

@@ -42,6 +42,7 @@ pub(crate) fn verify(bench: &Bench, nodes: usize) -> anyhow::Result<Vec<Figure>>
         .target(Target::AtMost(USUAL_WINDOW + 20.0)),
         Figure::count("Its API requests", requests),
         Figure::new("Its memory", whole.megabytes, "MB"),
+        Figure::new("Its CPU time", whole.cpu_seconds, "s"),
     ])
 }
 

@@ -31,11 +31,11 @@ fn race<const N: usize>(
     Ok(runs.map(|runs| (median(runs.iter().map(|run| run.0)), median(runs.iter().map(|run| run.1)))))
 }
 
-/// The peak memory of a plugin by itself. kubectl, which starts it, can take more than it does.
-fn memory(bench: &Bench, lab: &Lab, command: &str) -> anyhow::Result<f64> {
-    let runs =
-        alternate(bench.runs.min(3), &[command], |command| Ok(run(lab, &format!("kubectl-{command}"))?.megabytes))?;
-    Ok(median(runs.concat()))
+/// The peak memory and the CPU time of a plugin by itself. kubectl, which starts it, can take more memory than it does.
+fn usage(bench: &Bench, lab: &Lab, command: &str, work: &str) -> anyhow::Result<(Figure, Figure)> {
+    let [runs] = alternate(bench.runs.min(3), &[command], |command| run(lab, &format!("kubectl-{command}")))?;
+    let memory = Figure::new(work, median(runs.iter().map(|run| run.megabytes)), "MB");
+    Ok((memory, Figure::new("Its CPU time", median(runs.iter().map(|run| run.cpu_seconds)), "s")))
 }
 
 pub(crate) fn measure(bench: &Bench, nodes: usize) -> anyhow::Result<Vec<Figure>> {
@@ -48,12 +48,12 @@ pub(crate) fn measure(bench: &Bench, nodes: usize) -> anyhow::Result<Vec<Figure>
     for (command, (seconds, _)) in [(GPUS, gpus), (QUICK, quick)] {
         let work = format!("`{}`, {nodes} nodes", &command["gpu ".len()..]);
         let time = Figure::new(&work, seconds, "s");
+        let (memory, cpu) = usage(bench, &lab, command, &work)?;
         figures.extend([
             time.clone().beside("`kubectl get nodes`", plain.0).target(Target::TimesLess(3.0)),
             time.beside("with custom columns", columns.0).target(Target::TimesLess(8.0)),
-            Figure::new(work, memory(bench, &lab, command)?, "MB")
-                .beside("`kubectl get nodes`", plain.1)
-                .target(Target::AtMost(64.0)),
+            memory.beside("`kubectl get nodes`", plain.1).target(Target::AtMost(64.0)),
+            cpu,
         ]);
     }
 
@@ -65,15 +65,20 @@ pub(crate) fn measure(bench: &Bench, nodes: usize) -> anyhow::Result<Vec<Figure>
     for (command, (seconds, _)) in [(GPUS, gpus), (QUICK, quick)] {
         let work = format!("`{}`, with {} pods", &command["gpu ".len()..], nodes * crate::objects::PODS_PER_NODE);
         let peer = "`kubectl get nodes,pods -A`";
+        let (memory, cpu) = usage(bench, &lab, command, &work)?;
         figures.extend([
             Figure::new(&work, seconds, "s").beside(peer, plain.0).target(Target::TimesLess(3.0)),
-            Figure::new(work, memory(bench, &lab, command)?, "MB").beside(peer, plain.1).target(Target::AtMost(96.0)),
+            memory.beside(peer, plain.1).target(Target::AtMost(96.0)),
+            cpu,
         ]);
     }
     let work = "`drift`, with those pods";
+    let (memory, cpu) = usage(bench, &lab, DRIFT, work)?;
     figures.extend([
         Figure::new(work, drift.0, "s").beside("`gpus`", gpus.0).target(Target::AtMostTimes(1.5)),
-        Figure::new(work, memory(bench, &lab, DRIFT)?, "MB").target(Target::AtMost(96.0)),
+        memory.target(Target::AtMost(96.0)),
+        cpu,
+        Figure::new("`kubectl get nodes,pods -A`", plain.0, "s"),
     ]);
 
     let webhook = lab.install_gate(&[fleet::BY_PEOPLE])?;

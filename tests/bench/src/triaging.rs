@@ -34,7 +34,11 @@ pub(crate) fn waiting_pods(bench: &Bench, nodes: usize) -> anyhow::Result<Vec<Fi
     let run = command::run_for(&lab, "kubectl-gpu triage -f fleet.json", FAILED)?;
     ensure!(run.output.contains(&format!("and {} more", nodes - 3)), "{}", run.output);
     let work = format!("`triage -f`, {nodes} broken nodes and as many pods that wait for them");
-    Ok(vec![Figure::new(work, run.seconds, "s"), Figure::new("Its memory", run.megabytes, "MB")])
+    Ok(vec![
+        Figure::new(work, run.seconds, "s"),
+        Figure::new("Its memory", run.megabytes, "MB"),
+        Figure::new("Its CPU time", run.cpu_seconds, "s"),
+    ])
 }
 
 /// A Job of so many `ranks`, one of which has met an ECC error while all others timed out.
@@ -46,7 +50,11 @@ pub(crate) fn job(bench: &Bench, ranks: usize) -> anyhow::Result<Vec<Figure>> {
     let run = command::run_for(&lab, "kubectl-gpu triage job/llm", FAILED)?;
     ensure!(run.output.contains(&format!("({pods} pods): node gpu-")), "{}", run.output);
     let work = format!("`triage job/llm`, {ranks} ranks of {LINES_PER_RANK} lines each");
-    Ok(vec![Figure::new(work, run.seconds, "s"), Figure::new("Its memory", run.megabytes, "MB")])
+    Ok(vec![
+        Figure::new(work, run.seconds, "s"),
+        Figure::new("Its memory", run.megabytes, "MB"),
+        Figure::new("Its CPU time", run.cpu_seconds, "s"),
+    ])
 }
 
 fn fail_job(lab: &Lab, pods: usize) -> anyhow::Result<()> {
