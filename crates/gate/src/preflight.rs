@@ -31,13 +31,13 @@ impl<'a> NodeDecider<'a> {
         naming::name(&mut named, gpus);
         naming::name_for_skypilot(&mut named);
         let changed = named.labels().iter().filter(|(key, value)| node.labels().get(key) != Some(value));
-        let is_known = node.labels().has(keys::PROOF) || self.standing(node, gpus).trust != Trust::Unproven;
         let mut settled = node.clone();
         self.settle(&mut settled, gpus, (!self.is_in_service(node)).then_some(Reason::Starting));
         Forecast {
             name: node.name().to_owned(),
             state: match State::of(&settled) {
-                Some(state) if is_known || !self.is_in_service(node) => state,
+                _ if self.would_fail(node, gpus).is_some() => State::Failed,
+                Some(state) if !self.would_adopt(node, gpus) => state,
                 _ => State::Adopted,
             },
             hold: match self.form_for_new(node, gpus, self.cluster.nodes.iter()) {
@@ -47,6 +47,17 @@ impl<'a> NodeDecider<'a> {
             },
             labels: changed.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
         }
+    }
+
+    /// The signal for which enforcing the policy would fail `node`.
+    pub fn would_fail(&self, node: &Node, gpus: &Gpus) -> Option<Observation> {
+        let trust = if self.would_adopt(node, gpus) { Trust::Adopted } else { self.standing(node, gpus).trust };
+        self.new_accusation(node, trust).or_else(|| self.failing_suspicion(node, trust)).map(|signal| signal.seen)
+    }
+
+    fn would_adopt(&self, node: &Node, gpus: &Gpus) -> bool {
+        let is_known = node.labels().has(keys::PROOF) || self.standing(node, gpus).trust != Trust::Unproven;
+        !is_known && self.is_in_service(node)
     }
 
     /// The hold that a new node like `node` would get; `None` if it has no gate to pass.

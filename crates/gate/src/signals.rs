@@ -36,7 +36,8 @@ impl NodeDecider<'_> {
         match trust {
             // Installing gpugate takes no node out of service for what was already so. Turning the agent on asks for that.
             Trust::Adopted if signal.source == Source::Condition => {
-                let since = self.cluster.policy().and_then(GpuGatePolicy::enforcing_since);
+                let since =
+                    self.cluster.policy().and_then(GpuGatePolicy::enforcing_since).filter(|_| self.is_enforced());
                 signal.since.is_none_or(|at| since.is_some_and(|since| at >= since))
             }
             Trust::Forced => {
@@ -81,6 +82,15 @@ impl NodeDecider<'_> {
         let is_open = |signal: &Signal| signal.seen.status == Status::Fail || Some(second_of(signal)) > answered;
         let mut signals = self.signals(node, WatchAction::Retest).into_iter();
         signals.find(|signal| is_open(signal) && self.is_news(signal, node, trust)).map(|signal| signal.seen.cause)
+    }
+
+    /// The first signal that calls for a test of `node`, with this `trust`, and would fail that test.
+    pub(crate) fn failing_suspicion(&self, node: &Node, trust: Trust) -> Option<Signal> {
+        if matches!(trust, Trust::Withheld | Trust::Failed | Trust::Ungated) {
+            return None;
+        }
+        let mut signals = self.signals(node, WatchAction::Retest).into_iter();
+        signals.find(|signal| signal.seen.status == Status::Fail && self.is_news(signal, node, trust))
     }
 
     /// Notes that the test which `node` is about to get answers the signals that it has now.

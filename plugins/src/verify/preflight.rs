@@ -75,7 +75,11 @@ fn report(
             let message = format!("{}: it stays in service until it is next tested; new nodes like it would fail, and new operator objects for them be denied", seen.message);
             Observation { status: Status::Warn, message, ..seen }
         });
-        let observations = denied.into_iter().chain(skypilot.rename(node, gpus)).collect();
+        let failed = decider.would_fail(node, gpus).map(|seen| {
+            let message = format!("{}: enforcing would fail the node", seen.message);
+            Observation { status: Status::Warn, message, ..seen }
+        });
+        let observations = denied.into_iter().chain(failed).chain(skypilot.rename(node, gpus)).collect();
         NodeResult { observations, ..NodeResult::about(node, gpus, &policy.spec, None) }
     });
     let mut findings = decider.frictions(nodes.iter().map(|(node, gpus)| (*node, gpus)));

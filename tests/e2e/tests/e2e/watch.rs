@@ -37,6 +37,28 @@ fn another_monitors_condition_fails_a_node_for_every_command_until_it_clears() {
 }
 
 #[test]
+fn preflight_names_the_nodes_that_enforcing_then_fails() {
+    let (cluster, _webhook) = start(3);
+    let set_enforcement = |mode: &str| {
+        cluster.block_on(cluster.client().merge(POLICY, &json!({"spec": {"enforcement": mode}}))).unwrap();
+        cluster.await_controller();
+    };
+    set_enforcement("audit");
+    raise(&cluster, "gpu-1", "SysLogsXIDError");
+    raise(&cluster, "gpu-2", "NebiusGPUError");
+    let ran = cluster.kubectl("gpu verify --preflight -o json").exits(0);
+    let forecasts = ran
+        .finds(&[("gpu-1", "warn monitor-fault"), ("gpu-2", "warn provider-gpu-error"), ("gpu-3", "pass")])
+        .json()["preflight"]
+        .take();
+    assert_eq!([0, 1, 2].map(|node| &forecasts[node]["state"]), ["failed", "failed", "admitted"]);
+    assert_eq!(cluster.state("gpu-1"), "admitted");
+
+    set_enforcement("enforce");
+    cluster.await_census(&[("admitted", 1), (FAILED, 2)]);
+}
+
+#[test]
 fn the_policy_adds_conditions_and_overrides_built_in_ones() {
     let (cluster, _webhook) = start(2);
     let rows = json!([{"type": "FanBroken", "action": "quarantine"}, {"type": "SysLogsXIDError", "action": "ignore"}]);
