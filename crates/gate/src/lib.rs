@@ -39,7 +39,7 @@ mod untested;
 
 pub use decide::Writer;
 pub use decider::{Decision, NodeDecider};
-pub use outage::outage_cause;
+pub use outage::{is_failed_by_a_monitor, outage_cause};
 pub use patch::{Operation, differs, json_patch, merge_patch};
 pub use recheck::Due;
 pub use results::{Discarded, FinishedTest, KnownFaults};

@@ -29,6 +29,11 @@ pub fn outage_cause(node: &Node) -> &'static str {
     }
 }
 
+/// Whether `node` has failed only on the word of another monitor, which names no fault of the hardware.
+pub fn is_failed_by_a_monitor(node: &Node) -> bool {
+    failure_cause(node) == Cause::MonitorFault
+}
+
 /// The most telling cause for which `node` has failed.
 pub(crate) fn failure_cause(node: &Node) -> Cause {
     let tested = Test::on(node).and_then(|test| Some(test.failures().first()?.cause));

@@ -22,7 +22,7 @@ use serde::Serialize;
 use crate::{
     decider::NodeDecider,
     need::Need,
-    outage::{failure_cause, outage_cause},
+    outage::{is_failed_by_a_monitor, outage_cause},
 };
 
 /// A node that is out of service, or at risk.
@@ -237,7 +237,8 @@ impl<'a> NodeDecider<'a> {
             };
         }
         if self.is_in_service(node) {
-            return by_person("It still takes work. To take it out", Remedy::hold(name, "failed"));
+            let price = if rules.mode == RepairMode::Off { "" } else { ", which also keeps repair from it" };
+            return by_person(format!("It still takes work. To take it out{price}"), Remedy::hold(name, "failed"));
         }
         let may_recover = will_be_tested && self.may_recover(node, standing);
         match Need::of(node) {
@@ -254,9 +255,15 @@ impl<'a> NodeDecider<'a> {
             Some(Need { replacement_helps: true, .. }) => {
                 by_person("Have it mended or replaced. A page for the provider", ticket)
             }
-            None if rules.mode != RepairMode::Off && failure_cause(node) == Cause::MonitorFault => by_person(
-                "A monitor's word alone starts no repair. A test that finds a fault of the hardware does",
-                Remedy::admit(name),
+            None if is_failed_by_a_monitor(node) => {
+                let then = if may_recover { "the controller tests it" } else { "admit it" };
+                let advice =
+                    format!("A monitor's word starts no repair. Once its condition clears, {then}. To see the cause");
+                by_person(advice, Remedy::triage(name))
+            }
+            None if rules.mode != RepairMode::Off => by_person(
+                "No repair starts, since no reboot or replacement is known to help. To see the cause and its remedy",
+                Remedy::triage(name),
             ),
             _ => by_person("To see the cause and its remedy", Remedy::triage(name)),
         }

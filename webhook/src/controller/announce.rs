@@ -1,7 +1,7 @@
 //! Tells people, through events on the Node, and providers, through a condition.
 
 use gpugate_engine::{Api, ApiError};
-use gpugate_gate::NodeDecider;
+use gpugate_gate::{NodeDecider, is_failed_by_a_monitor};
 use gpugate_model::{
     finding::Observation,
     gate::State,
@@ -164,6 +164,9 @@ fn failed_gates(node: &Node, gates: &[String]) -> String {
 fn failure(node: &Node, gates: &[String]) -> String {
     if node.metadata.annotations.has(keys::REPAIR) {
         return format!("{}. To follow its repair: kubectl gpu status", failed_gates(node, gates));
+    }
+    if is_failed_by_a_monitor(node) {
+        return format!("{}. To see what happens next: kubectl gpu status", failed_gates(node, gates));
     }
     let replace = Kubectl::default().command(&Remedy::replace(node));
     format!("{}. It costs money and takes no work. To replace it: {replace}", failed_gates(node, gates))

@@ -20,7 +20,7 @@ use gpugate_model::{
 use jiff::Timestamp;
 
 use super::replacements::MAX_FAILURES;
-use crate::decider::NodeDecider;
+use crate::{decider::NodeDecider, outage::is_failed_by_a_monitor};
 
 /// Each failed node that no repair is working on, with the command that replaces it.
 pub(super) fn failed_nodes<'a>(nodes: &[(&'a Node, Gpus)]) -> Vec<(&'a str, String)> {
@@ -115,12 +115,13 @@ fn repair_needs_person(nodes: &[(&Node, Gpus)]) -> Option<String> {
 fn nodes_failed(decider: &NodeDecider, nodes: &[(&Node, Gpus)]) -> Option<String> {
     let failed = failed_nodes(nodes);
     let names: Vec<&str> = failed.iter().map(|(name, _)| *name).collect();
-    // A reboot may yet mend such a node, and it may still run a job.
-    let awaits_repair =
-        |name| decider.cluster.nodes.get(name).and_then(Repair::on).is_some_and(|repair| repair.step == Step::Waiting);
-    let advice = match failed.iter().find(|(name, _)| !awaits_repair(name)) {
+    // A reboot may yet mend it, or its condition may clear.
+    let may_come_back = |node: &Node| {
+        Repair::on(node).is_some_and(|repair| repair.step == Step::Waiting) || is_failed_by_a_monitor(node)
+    };
+    let advice = match failed.iter().find(|(name, _)| !decider.cluster.nodes.get(name).is_some_and(may_come_back)) {
         Some((name, command)) => format!("To replace {name}: {command}"),
-        None => "To see what repair waits for: kubectl gpu status".to_owned(),
+        None => "To see what happens next: kubectl gpu status".to_owned(),
     };
     (!names.is_empty()).then(|| format!("Failed, and still costing money: {}. {advice}", abridge(&names, 5)))
 }

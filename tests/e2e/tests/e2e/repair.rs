@@ -71,7 +71,7 @@ fn a_node_that_a_reboot_does_not_mend_is_offered_for_replacement_and_has_a_ticke
     fail(&cluster, &[Fault::EccErrors(5)]);
     await_step(&cluster, "waiting", "default/work-on-gpu");
     cluster.kubectl("gpu status").exits(1).says("IN REPAIR").says("Nothing is evicted");
-    cluster.await_condition("NodesFailed", "gpu. To see what repair waits for: kubectl gpu status");
+    cluster.await_condition("NodesFailed", "gpu. To see what happens next: kubectl gpu status");
     assert!(!has_condition(&cluster, "NeedsReplacing"));
 
     cluster.kubectl("delete pod work-on-gpu").exits(0);

@@ -25,7 +25,9 @@ fn another_monitors_condition_fails_a_node_for_every_command_until_it_clears() {
     cluster.occupy("gpu-1", 8);
     raise(&cluster, "gpu-1", "SysLogsXIDError");
     cluster.await_state("gpu-1", FAILED);
-    assert!(cluster.await_event("gpu-1", "Quarantined").contains("monitor-fault"));
+    let event = cluster.await_event("gpu-1", "Quarantined");
+    assert!(event.contains("monitor-fault") && event.ends_with("kubectl gpu status"), "{event}");
+    cluster.await_condition("NodesFailed", "gpu-1. To see what happens next: kubectl gpu status");
     for command in ["verify gpu-1 --suite quick", "triage gpu-1"] {
         cluster.kubectl(&format!("gpu {command}")).exits(1).says("SysLogsXIDError");
     }
