@@ -59,7 +59,9 @@ pub(crate) fn explain(case: &Case, cluster: &Snapshot, fleet: &[TriagedNode]) ->
         } else {
             troubles(case, cluster, pod, by_name.get(pod.spec.node_name.as_str()).copied())
         };
-        explained.add(&[pod], observations, vec![pod.spec.node_name.clone()], is_named);
+        // No fault of its node can harm a pod that has succeeded.
+        let node = (pod.status.phase != "Succeeded").then(|| pod.spec.node_name.clone());
+        explained.add(&[pod], observations, node.into_iter().collect(), is_named);
     }
     for (place, pods) in by_kind(waiting).iter().enumerate() {
         let fleet = (place < MAX_KINDS_OF_PENDING && cluster.nodes.is_read()).then_some(fleet);

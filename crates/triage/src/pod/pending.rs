@@ -181,7 +181,7 @@ fn busy(pod: &Pod, nodes: &[&TriagedNode], cluster: &Snapshot) -> Option<Observa
     (most < units).then(|| {
         Observation::new(Cause::GpusBusy, Status::Fail, "a pod waits for GPUs that are in use")
             .evidence(format!(
-                "it asks for {units}; {} fit it, with {total} free in all and at most {most} on one",
+                "it asks for {units}; it fits {}, with {total} free in all and at most {most} on one",
                 count(nodes.len(), "node")
             ))
             .remedy("Wait, or add nodes. To see what is free", Remedy::list_gpus(request.unwrap_or_default()))

@@ -111,6 +111,17 @@ fn outcome(report: &Report) -> String {
 }
 
 #[test]
+fn a_fault_of_its_node_does_not_affect_a_job_that_has_succeeded() {
+    let affected = |phase: &str| {
+        let mut case = job(&[ends(0, 0, "Completed")], &[with_condition("n-0", "Ready", "False", 1800)]);
+        case.focus.pods[0].status.phase = phase.into();
+        let finding = report(&case).findings.into_iter().find(|finding| finding.cause.as_str() == "node-not-ready");
+        serde_json::to_string(&finding.unwrap()).unwrap().contains("ml/llm-0")
+    };
+    assert_eq!((affected("Succeeded"), affected("Failed")), (false, true));
+}
+
+#[test]
 fn each_way_of_failing_has_its_verdict() {
     let xid = |code: u32| format!("NVRM: Xid (PCI:0000:28:00): {code}, pid=1");
     let barrier = "RuntimeError: [Rank 0]: Ranks 8, 9 failed to pass monitoredBarrier in 600000 ms";
