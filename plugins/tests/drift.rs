@@ -65,6 +65,12 @@ fn findings(ran: &Ran) -> Vec<String> {
 }
 
 #[test]
+fn one_node_by_itself_is_not_said_to_be_like_the_others() {
+    let fleet = Fleet::with(&[(OLD, 3), (NEW, 1)]);
+    fleet.drift("gpu-4").exits(0).says("1 node in 1 group: no node has a peer to compare with");
+}
+
+#[test]
 fn ten_of_fifty_on_another_driver_are_one_line() {
     let fleet = Fleet::with(&[(OLD, 40), (NEW, 10)]);
     let expected = "WARN  50 nodes in 1 group: 1 difference

@@ -37,7 +37,9 @@ pub(super) async fn run(args: &Args, mut live: Live, publisher: &Publisher) -> R
             "Enforcement is off. To turn it on again: {}",
             args.common.cluster.kubectl().command(&turn_on)
         ));
-        note("If Helm or Argo CD sets policy.enforcement, set it to off there too.");
+        note(
+            "If Helm or Argo CD sets policy.enforcement, set it to off there too, and later turn it on there instead.",
+        );
         tokio::time::sleep(SETTLING).await;
         live = Live::read(&args.common, source::for_holds).await?;
     }

@@ -20,6 +20,7 @@ const GROUPS_SHOWN: usize = 5;
 pub(super) fn headline(report: &Report) -> Vec<String> {
     let differences = report.drift.iter().flat_map(|group| &group.attributes).filter(|compared| compared.differs());
     let differences = match differences.count() {
+        0 if report.drift.iter().all(|group| group.node_count == 1) => "no node has a peer to compare with".to_owned(),
         0 => "nothing that is known differs".to_owned(),
         number => count(number, "difference"),
     };
@@ -95,7 +96,8 @@ pub(super) fn rows(group: &ComparedGroup, wide: bool) -> Vec<(&'static str, Stri
 /// `names`, with one entry in place of several images.
 fn listed(names: &[&str]) -> String {
     let (images, others): (Vec<&str>, Vec<&str>) = names.iter().partition(|name| name.starts_with("image."));
-    let images = if images.len() > 1 { vec!["the GPU stack's images"] } else { images };
+    let counted = format!("{} images of the GPU stack", images.len());
+    let images = if images.len() > 1 { vec![counted.as_str()] } else { images };
     [others, images].concat().join(", ")
 }
 

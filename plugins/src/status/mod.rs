@@ -99,7 +99,7 @@ fn server(cluster: &Snapshot, now: Timestamp) -> (String, bool) {
     match (gpugate_triage::controller_silence(cluster, now), policy.spec.enforcement) {
         (Some(why), _) => (format!("NOT RUNNING: {why}"), false),
         (None, Enforcement::Enforce) => ("enforcing".to_owned(), true),
-        (None, Enforcement::Audit) => ("in audit mode, so it holds nothing".to_owned(), false),
+        (None, Enforcement::Audit) => ("in audit mode, so it places no new hold".to_owned(), false),
         (None, Enforcement::Off) => ("turned off".to_owned(), false),
     }
 }

@@ -49,7 +49,7 @@ pub(super) fn render(status: &FleetStatus, wide: bool) -> String {
     }
     let left_out: usize = alike.values().skip(entries_shown).map(Vec::len).sum();
     if left_out > 0 {
-        out.extend([String::new(), format!("{} more: add -o wide to see them", count(left_out, "node"))]);
+        out.extend([String::new(), format!("{} more: add -o wide to see all", count(left_out, "node"))]);
     } else if alike.is_empty() && !status.counts.is_empty() {
         out.push("No node needs attention.".to_owned());
     }
