@@ -17,10 +17,12 @@ policy:
     # Evicts the jobs of a failed node after this time, honouring disruption budgets. Without it, nothing is evicted.
     evictAfter: 4h
   hold:
-    # Set to True on an empty node that a reboot has not mended. Whatever you point at this condition may destroy the
-    # machine. Under Karpenter, leave it out: the node's NodeClaim is then deleted.
+    # Set to True on an empty node whose hardware fault a reboot has not mended, or would not mend: then there is no
+    # reboot first. Whatever you point at this condition may destroy the machine. Under Karpenter, leave it out: the
+    # node's NodeClaim is then deleted.
     repairCondition: GpuNodeNeedsReplacing
-    # No more of a pool than this is taken out for failures, or is in repair, at once.
+    # Of each pool, the larger of these may be in repair at once. The same number may be taken out for failures, and as
+    # many again for rechecks, which can fail too. So up to twice this can be out of service.
     budget: {nodes: 1, percent: 10}
 
 monitoring:
