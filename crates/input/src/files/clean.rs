@@ -4,10 +4,8 @@ use std::borrow::Cow;
 
 /// `text` without colours and invisible characters. Byte order marks turn up in the middle, where files were joined.
 pub(super) fn clean(mut text: Cow<'_, str>) -> Cow<'_, str> {
-    for (stray, plain) in [("\u{a0}", " "), ("\u{200b}", ""), ("\u{feff}", "")] {
-        if !text.is_ascii() && text.contains(stray) {
-            text = text.replace(stray, plain).into();
-        }
+    if !text.is_ascii() {
+        text = text.replace('\u{a0}', " ").replace(['\u{200b}', '\u{feff}'], "").into();
     }
     if !text.contains('\u{1b}') {
         return text;
