@@ -17,6 +17,12 @@ use crate::{
 
 const LOG_LINES: usize = 10_000_000;
 const LINES_PER_XID: usize = 10_000;
+/// Every real host has such lines, and each is looked up among the known errors.
+const BOOT_LOG: &str = "\
+[    9.104211] mlx5_core 0000:19:00.0: firmware version: 28.39.1002
+[   11.310552] nvidia: loading out-of-tree module taints kernel.
+[   11.402117] nvidia-nvlink: Nvlink Core is being initialized, major device number 234
+";
 
 pub(crate) fn measure(bench: &Bench) -> anyhow::Result<Vec<Figure>> {
     let lab = bench.still_lab()?;
@@ -46,6 +52,7 @@ fn kernel_log(lab: &Lab) -> anyhow::Result<Vec<Figure>> {
 
 fn prolog(bench: &Bench, lab: &Lab) -> anyhow::Result<Figure> {
     Equipment::of(&Scenario::parse("nodes: [{name: host, machine: metal-h200-8}]")?, "host", lab.folder())?;
+    std::fs::write(lab.folder().join("kernel"), BOOT_LOG)?;
     let tools = repository().join("tests/lab/tools");
     let (tools, smi) = (tools.display().to_string(), tools.join("nvidia-smi").display().to_string());
     let check = ["kubectl-gpu-verify", "--local", "--suite=quick", "--drain-reason", "--tool-path", &tools];

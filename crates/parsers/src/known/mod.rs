@@ -13,15 +13,21 @@ use self::pattern::Index;
 pub use self::row::{KnownError, Source};
 pub(crate) use self::sightings::Sightings;
 
+/// The file of this name in `data/errors/`, as the JSON that the build script has made of it.
+macro_rules! rows {
+    ($name:literal) => {
+        include_str!(concat!(env!("OUT_DIR"), "/", $name, ".json"))
+    };
+}
+
 const ROWS: [(Source, &str); 5] = [
-    (Source::Nccl, include_str!("../../data/errors/nccl.yaml")),
-    (Source::Cuda, include_str!("../../data/errors/frameworks.yaml")),
-    (Source::Stack, include_str!("../../data/errors/stack.yaml")),
-    (Source::Kernel, include_str!("../../data/errors/kernel.yaml")),
-    (Source::Cuda, include_str!("../../data/errors/cuda.yaml")),
+    (Source::Nccl, rows!("nccl")),
+    (Source::Cuda, rows!("frameworks")),
+    (Source::Stack, rows!("stack")),
+    (Source::Kernel, rows!("kernel")),
+    (Source::Cuda, rows!("cuda")),
 ];
-const NOISE: [&str; 2] =
-    [include_str!("../../data/errors/noise-programs.yaml"), include_str!("../../data/errors/noise-system.yaml")];
+const NOISE: [&str; 2] = [rows!("noise-programs"), rows!("noise-system")];
 
 /// What a line is known as.
 #[derive(Clone, Copy, Debug)]
@@ -40,12 +46,12 @@ pub struct Match {
 }
 
 #[expect(clippy::panic, reason = "the files are compiled in, and every test that reads an error loads them")]
-fn load<T: serde::de::DeserializeOwned>(yaml: &str) -> Vec<T> {
-    serde_saphyr::from_str(yaml).unwrap_or_else(|error| panic!("malformed rows of errors: {error}"))
+fn load<T: serde::de::DeserializeOwned>(json: &str) -> Vec<T> {
+    serde_json::from_str(json).unwrap_or_else(|error| panic!("malformed rows of errors: {error}"))
 }
 
 static ERRORS: LazyLock<Vec<KnownError>> = LazyLock::new(|| {
-    let of_file = |(source, yaml): (Source, &str)| load(yaml).into_iter().map(move |row| KnownError { source, ..row });
+    let of_file = |(source, json): (Source, &str)| load(json).into_iter().map(move |row| KnownError { source, ..row });
     let mut errors: Vec<KnownError> = ROWS.into_iter().flat_map(of_file).collect();
     cuda_catalogue::add_patterns(&mut errors);
     errors.sort_by_key(|error| error.role);
