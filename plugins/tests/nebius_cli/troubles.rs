@@ -81,7 +81,9 @@ fn evidence_keeps_the_whole_story_and_no_id_address_or_secret() {
     assert_eq!(cloud.account()["vms"].as_object().unwrap().values().next().unwrap()["cloud_init"], cloud_init);
     assert!(!format!("{}{}{}", ran.out, ran.err, cloud.read(".local/state/gpugate/runs/a.json")).contains("hunter2"));
 
-    let text = cloud.read("e.json");
+    // The run's key is random digits, among which an ID's `e00` can turn up by chance.
+    let run: Value = serde_json::from_str(&cloud.read(".local/state/gpugate/runs/a.json")).unwrap();
+    let text = cloud.read("e.json").replace(run["key"].as_str().unwrap(), "KEY");
     for private in ["hunter2", "e00", "e01", "203.0.113", "10.0.0"] {
         assert!(!text.contains(private), "{private}");
     }
