@@ -237,8 +237,8 @@ impl<'a> NodeDecider<'a> {
             };
         }
         if self.is_in_service(node) {
-            let price = if rules.mode == RepairMode::Off { "" } else { ", which also keeps repair from it" };
-            return by_person(format!("It still takes work. To take it out{price}"), Remedy::hold(name, "failed"));
+            let caveat = if rules.mode == RepairMode::Off { "" } else { " (a node that you hold is not repaired)" };
+            return by_person(format!("It still takes work. To take it out{caveat}"), Remedy::hold(name, "failed"));
         }
         let may_recover = will_be_tested && self.may_recover(node, standing);
         match Need::of(node) {
@@ -258,7 +258,7 @@ impl<'a> NodeDecider<'a> {
             None if is_failed_by_a_monitor(node) => {
                 let then = if may_recover { "the controller tests it" } else { "admit it" };
                 let advice =
-                    format!("A monitor's word starts no repair. Once its condition clears, {then}. To see the cause");
+                    format!("Another monitor's condition starts no repair. Once it clears, {then}. To see the cause");
                 by_person(advice, Remedy::triage(name))
             }
             None if rules.mode != RepairMode::Off => by_person(
