@@ -53,12 +53,17 @@ impl NodeDecider<'_> {
         self.signals(node, WatchAction::Quarantine).into_iter().next()
     }
 
+    /// The signals for `action` that are news about `node`, unless its `trust` leaves nothing to take away.
+    fn new_signals(&self, node: &Node, trust: Trust, action: WatchAction) -> Vec<Signal> {
+        if matches!(trust, Trust::Withheld | Trust::Failed | Trust::Ungated) {
+            return Vec::new();
+        }
+        self.signals(node, action).into_iter().filter(|signal| self.is_news(signal, node, trust)).collect()
+    }
+
     /// The first signal for which `node`, with this `trust`, should now be failed.
     pub(crate) fn new_accusation(&self, node: &Node, trust: Trust) -> Option<Signal> {
-        if matches!(trust, Trust::Withheld | Trust::Failed | Trust::Ungated) {
-            return None;
-        }
-        self.signals(node, WatchAction::Quarantine).into_iter().find(|signal| self.is_news(signal, node, trust))
+        self.new_signals(node, trust, WatchAction::Quarantine).into_iter().next()
     }
 
     /// `signal` as a test that `node` has failed. The fault is one that the API shows, so the node is tested once it is gone.
@@ -86,11 +91,7 @@ impl NodeDecider<'_> {
 
     /// The first signal that calls for a test of `node`, with this `trust`, and would fail that test.
     pub(crate) fn failing_suspicion(&self, node: &Node, trust: Trust) -> Option<Signal> {
-        if matches!(trust, Trust::Withheld | Trust::Failed | Trust::Ungated) {
-            return None;
-        }
-        let mut signals = self.signals(node, WatchAction::Retest).into_iter();
-        signals.find(|signal| signal.seen.status == Status::Fail && self.is_news(signal, node, trust))
+        self.new_signals(node, trust, WatchAction::Retest).into_iter().find(|signal| signal.seen.status == Status::Fail)
     }
 
     /// Notes that the test which `node` is about to get answers the signals that it has now.

@@ -124,7 +124,7 @@ impl Case {
                         if container.ready {
                             may_hide_fault && container.state.terminated.is_none()
                         } else {
-                            pod.status.phase != "Succeeded"
+                            !pod.has_succeeded()
                         }
                     },
                     is_unready,

@@ -40,7 +40,7 @@ pub fn concerns(subject: &Subject) -> Vec<(&'static Component, Concern)> {
     let judge = |component: &Component| {
         let its_pods = || pods.iter().filter(|(other, _)| *other == component).map(|(_, pod)| *pod);
         // One ready pod is enough: the others are leftovers, or on their way in or out.
-        if its_pods().any(|pod| pod.is_ready() || pod.status.phase == "Succeeded") {
+        if its_pods().any(|pod| pod.is_ready() || pod.has_succeeded()) {
             return awaited_labels(subject, component);
         }
         match its_pods().max_by_key(|pod| pod.metadata.creation_timestamp) {

@@ -33,6 +33,16 @@ impl Pod {
         matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
     }
 
+    /// Whether it has finished without an error.
+    pub fn has_succeeded(&self) -> bool {
+        self.status.phase == "Succeeded"
+    }
+
+    /// Whether the scheduler has yet to give it a node.
+    pub fn awaits_node(&self) -> bool {
+        self.spec.node_name.is_empty() && !self.is_finished()
+    }
+
     /// Whether the pod runs with all its containers ready.
     pub fn is_ready(&self) -> bool {
         let ready = match self.condition("Ready") {
@@ -102,7 +112,7 @@ impl Object for Pod {
     }
 
     fn is_relevant(&self) -> bool {
-        let has_ended_well = self.status.phase == "Succeeded" || (self.is_finished() && self.is_probe());
+        let has_ended_well = self.has_succeeded() || (self.is_finished() && self.is_probe());
         (self.spec.wants_gpus() && !has_ended_well) || Component::of_pod(self).is_some()
     }
 }

@@ -20,7 +20,7 @@ pub(super) struct Index<T> {
 struct Pattern<T> {
     /// In lower case.
     fragments: Vec<String>,
-    words: WordSet,
+    word_set: WordSet,
     meaning: T,
 }
 
@@ -67,9 +67,9 @@ fn end_of(fragment: &str, line: &str, mut from: usize) -> Option<usize> {
 
 impl<T> Pattern<T> {
     fn new(text: &str, meaning: T) -> Self {
-        let mut own_words = WordSet::default();
-        words(text).for_each(|word| own_words.add(key(word)));
-        Self { fragments: text.split(WILDCARD).map(str::to_ascii_lowercase).collect(), words: own_words, meaning }
+        let mut word_set = WordSet::default();
+        words(text).for_each(|word| word_set.add(key(word)));
+        Self { fragments: text.split(WILDCARD).map(str::to_ascii_lowercase).collect(), word_set, meaning }
     }
 
     fn words(&self) -> impl Iterator<Item = &[u8]> {
@@ -112,7 +112,7 @@ impl<T: Copy> Index<T> {
         let lower_case = LazyCell::new(|| line.to_ascii_lowercase());
         let matches = |place: &&usize| {
             let pattern = &self.patterns[**place];
-            line_words.may_contain(pattern.words) && pattern.matches(&lower_case)
+            line_words.may_contain(pattern.word_set) && pattern.matches(&lower_case)
         };
         let earliest = filed.iter().filter_map(|places| places.iter().find(matches)).min()?;
         Some(self.patterns[*earliest].meaning)

@@ -68,8 +68,8 @@ impl<'a> Evidence<'a> {
             ruling.as_ref().is_some_and(|it| it.culprit == Culprit::Job || it.nodes == [&pod.spec.node_name])
         };
         let own = first.filter(|first| is_concerned(&first.pod));
-        let is_waiting = |pod: &Pod| pod.spec.node_name.is_empty() && !pod.is_finished();
-        let waits = if self.case.focus.pods.iter().any(is_waiting) { ", but not every pod has a node" } else { "" };
+        let waits =
+            if self.case.focus.pods.iter().any(Pod::awaits_node) { ", but not every pod has a node" } else { "" };
         let mut verdict = JobVerdict {
             name: self.job.to_string(),
             namespace: self.job.namespace.clone(),

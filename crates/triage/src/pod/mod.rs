@@ -49,8 +49,7 @@ pub(crate) fn in_question<'a>(case: &'a Case, cluster: &'a Snapshot) -> impl Ite
 pub(crate) fn explain(case: &Case, cluster: &Snapshot, fleet: &[TriagedNode]) -> Explained {
     let is_named = !case.focus.pods.is_empty();
     let by_name: BTreeMap<&str, &TriagedNode> = fleet.iter().map(|triaged| (triaged.node.name(), triaged)).collect();
-    let (waiting, placed): (Vec<&Pod>, Vec<&Pod>) =
-        in_question(case, cluster).partition(|pod| pod.spec.node_name.is_empty() && !pod.is_finished());
+    let (waiting, placed): (Vec<&Pod>, Vec<&Pod>) = in_question(case, cluster).partition(|pod| pod.awaits_node());
     let mut explained = Explained::default();
     for pod in placed {
         // The ranks of a job fail one another, so they are judged together.
@@ -60,7 +59,7 @@ pub(crate) fn explain(case: &Case, cluster: &Snapshot, fleet: &[TriagedNode]) ->
             troubles(case, cluster, pod, by_name.get(pod.spec.node_name.as_str()).copied())
         };
         // No fault of its node can harm a pod that has succeeded.
-        let node = (pod.status.phase != "Succeeded").then(|| pod.spec.node_name.clone());
+        let node = (!pod.has_succeeded()).then(|| pod.spec.node_name.clone());
         explained.add(&[pod], observations, node.into_iter().collect(), is_named);
     }
     for (place, pods) in by_kind(waiting).iter().enumerate() {
@@ -115,7 +114,7 @@ impl Explained {
 
 /// What is wrong with a pod that has a node.
 fn troubles(case: &Case, cluster: &Snapshot, pod: &Pod, triaged: Option<&TriagedNode>) -> Vec<Observation> {
-    if pod.is_ready() || pod.status.phase == "Succeeded" {
+    if pod.is_ready() || pod.has_succeeded() {
         return Vec::new();
     }
     let host = Host { name: Some(&pod.spec.node_name), gpus: triaged.map(|triaged| &triaged.gpus), is_bare: false };
